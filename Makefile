@@ -1,0 +1,27 @@
+# demo, test and build need only Go. The other targets install what else they need under TOOLS.
+export CGO_ENABLED := 0
+export TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/epicenter
+
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+LDFLAGS := -s -w -X github.com/epicenter-dev/epicenter/internal/cli.version=$(VERSION)
+CORPUS ?= ../shared/corpus
+
+.PHONY: build demo test lint integration accuracy
+
+build:
+	go build -ldflags '$(LDFLAGS)' -o bin/epicenter ./cmd/epicenter
+
+demo: build
+	bin/epicenter demo
+
+test:
+	go test ./...
+
+lint:
+	hack/with lint hack/lint
+
+integration:
+	CGO_ENABLED=1 hack/with services go test -tags integration -run '^TestIntegration' ./...
+
+accuracy: build
+	for suite in requests kubernetes knative outage cascade; do python3 $(CORPUS)/score bin/epicenter $(CORPUS)/$$suite || exit; done

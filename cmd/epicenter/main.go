@@ -1,0 +1,21 @@
+// Epicenter says why a request or deployment failed on Knative, which outage is coming, and who fails next.
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/epicenter-dev/epicenter/internal/cli"
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	if err := cli.New().ExecuteContext(ctx); err != nil {
+		fmt.Fprintln(os.Stderr, "epicenter:", err)
+		os.Exit(1)
+	}
+}

@@ -1,0 +1,65 @@
+package telemetry
+
+import (
+	"encoding/hex"
+	"time"
+)
+
+// A TraceID names one request. It is zero in a log line that belongs to none.
+type TraceID [16]byte
+
+func (id TraceID) String() string { return hex.EncodeToString(id[:]) }
+
+// A SpanID names a span within its trace. Zero means none.
+type SpanID uint64
+
+// SpanKind is OpenTelemetry's span kind, with the same numbers.
+type SpanKind uint8
+
+// The kinds of span.
+const (
+	Unspecified SpanKind = iota
+	Internal
+	Server
+	Client
+	Producer
+	Consumer
+)
+
+// A Span is one operation of a request.
+type Span struct {
+	Trace      TraceID
+	ID, Parent SpanID
+	Start, End Time
+	Source     *Source // never nil
+	Name       string
+	Message    string // of its status, or of the exception that it recorded
+	Attributes Labels // only those that analysis reads, so that no header, token or query is ever kept
+	Status     uint16 // the HTTP status, or zero
+	Kind       SpanKind
+	Failed     bool // its own status says so, or it answered 5xx
+}
+
+// Duration is never negative.
+func (s *Span) Duration() time.Duration { return max(0, s.End.Sub(s.Start)) }
+
+// Severity is OpenTelemetry's severity number. Zero means that the line did not say.
+type Severity uint8
+
+// The lowest number of each level.
+const (
+	Debug Severity = 5
+	Info  Severity = 9
+	Warn  Severity = 13
+	Error Severity = 17
+)
+
+// A Log is one log record.
+type Log struct {
+	Trace    TraceID
+	Span     SpanID
+	Time     Time
+	Source   *Source // never nil
+	Body     string
+	Severity Severity
+}

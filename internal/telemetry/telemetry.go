@@ -1,0 +1,107 @@
+// Package telemetry is the one model of Epicenter's input. Every reader fills a Batch, and every analysis takes one.
+package telemetry
+
+import (
+	"cmp"
+	"time"
+)
+
+// Time is an instant, in nanoseconds since the Unix epoch. Zero means unknown or, for an end, still open.
+type Time int64
+
+// At converts t. The zero time.Time becomes zero.
+func At(t time.Time) Time {
+	if t.IsZero() {
+		return 0
+	}
+	return Time(t.UnixNano())
+}
+
+// UTC converts t. Zero becomes the zero time.Time.
+func (t Time) UTC() time.Time {
+	if t == 0 {
+		return time.Time{}
+	}
+	return time.Unix(0, int64(t)).UTC()
+}
+
+// Add returns t+d.
+func (t Time) Add(d time.Duration) Time { return t + Time(d) }
+
+// Sub returns t-u.
+func (t Time) Sub(u Time) time.Duration { return time.Duration(t - u) }
+
+// A Source is the process that reported a record. Records share it by pointer, and never change it.
+// Two pointers may hold equal sources, so compare values.
+type Source struct {
+	Service, Namespace, Revision, Pod, Container, Node string
+}
+
+// Workload names the source's service, as "namespace/service" where the namespace is known.
+func (s Source) Workload() string { return Workload(s.Namespace, s.Service) }
+
+// Workload joins a namespace and a service into the name that forecasts use for their targets.
+func Workload(namespace, service string) string {
+	if namespace == "" || service == "" {
+		return cmp.Or(service, namespace)
+	}
+	return namespace + "/" + service
+}
+
+// A Label is an attribute of a span, or a label of a series or alert.
+type Label struct{ Key, Value string }
+
+// Labels are sorted by key. Records may share them, so they are never changed.
+type Labels []Label
+
+// Get returns the value of key, or "".
+func (ls Labels) Get(key string) string {
+	for _, l := range ls {
+		if l.Key == key {
+			return l.Value
+		}
+	}
+	return ""
+}
+
+// A Batch is any amount of input, in no order and possibly with repeats.
+type Batch struct {
+	Spans  []Span
+	Logs   []Log
+	Series []Series
+
+	Objects []Object
+	Events  []Event
+	Audits  []Audit
+
+	Alerts     []Alert
+	Outages    []Interval
+	Faults     []Interval
+	Calls      []Call
+	Placements []Placement
+
+	Skipped []Skip
+}
+
+// A Skip reports input that could not be used, or could not be seen.
+type Skip struct {
+	Where string `json:"where"` // a file and the first place in it, or a feed
+	Cause string `json:"cause"`
+	Count int    `json:"count"`
+}
+
+// Append adds the records of other to b.
+func (b *Batch) Append(other *Batch) {
+	b.Spans = append(b.Spans, other.Spans...)
+	b.Logs = append(b.Logs, other.Logs...)
+	b.Series = append(b.Series, other.Series...)
+	b.Objects = append(b.Objects, other.Objects...)
+	b.Events = append(b.Events, other.Events...)
+	b.Audits = append(b.Audits, other.Audits...)
+	b.Alerts = append(b.Alerts, other.Alerts...)
+	b.Outages = append(b.Outages, other.Outages...)
+	b.Faults = append(b.Faults, other.Faults...)
+	b.Calls = append(b.Calls, other.Calls...)
+	b.Placements = append(b.Placements, other.Placements...)
+	b.Skipped = append(b.Skipped, other.Skipped...)
+}

@@ -3,6 +3,7 @@ package telemetry
 
 import (
 	"cmp"
+	"errors"
 	"time"
 )
 
@@ -105,3 +106,6 @@ func (b *Batch) Append(other *Batch) {
 	b.Placements = append(b.Placements, other.Placements...)
 	b.Skipped = append(b.Skipped, other.Skipped...)
 }
+
+// ErrTooLittle says that the input cannot support a kind of model. What wraps it names what is lacking.
+var ErrTooLittle = errors.New("too little data")

@@ -81,6 +81,9 @@ type Batch struct {
 	Calls      []Call
 	Placements []Placement
 
+	// Points counts the data points that were read, by metric name. A histogram's point is one, as is a stale marker.
+	// It is for reporting, and need not be stored.
+	Points  map[string]int
 	Skipped []Skip
 }
 
@@ -89,6 +92,17 @@ type Skip struct {
 	Where string `json:"where"` // a file and the first place in it, or a feed
 	Cause string `json:"cause"`
 	Count int    `json:"count"`
+}
+
+// Skip counts records that could not be used. Those with one cause share an entry, which names the first place.
+func (b *Batch) Skip(where, cause string, count int) {
+	for i := range b.Skipped {
+		if b.Skipped[i].Cause == cause {
+			b.Skipped[i].Count += count
+			return
+		}
+	}
+	b.Skipped = append(b.Skipped, Skip{where, cause, count})
 }
 
 // Append adds the records of other to b.
@@ -105,6 +119,12 @@ func (b *Batch) Append(other *Batch) {
 	b.Calls = append(b.Calls, other.Calls...)
 	b.Placements = append(b.Placements, other.Placements...)
 	b.Skipped = append(b.Skipped, other.Skipped...)
+	for name, n := range other.Points {
+		if b.Points == nil {
+			b.Points = map[string]int{}
+		}
+		b.Points[name] += n
+	}
 }
 
 // ErrTooLittle says that the input cannot support a kind of model. What wraps it names what is lacking.

@@ -1,0 +1,177 @@
+package otlp
+
+import (
+	"hash/maphash"
+	"math/bits"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.opentelemetry.io/collector/pdata/pcommon"
+
+	"github.com/epicenter-dev/epicenter/internal/telemetry"
+	"github.com/epicenter-dev/epicenter/internal/wire/scrub"
+)
+
+// kept lists the span attributes that analysis reads, in sorted order, each followed by its older spellings.
+// All others are dropped. It holds 64 at most.
+var kept = [...][]string{
+	{"cloudevents.source", "cloudevents.event_source"},
+	{"cloudevents.type", "cloudevents.event_type"},
+	{"db.namespace", "db.name"},
+	{"db.operation.name", "db.operation"},
+	{"db.system.name", "db.system"},
+	{"error.type"},
+	{"faas.coldstart"},
+	{"http.request.method", "http.method"},
+	{"http.route"},
+	{"k8s.namespace.name"},
+	{"kn.broker.name"},
+	{"kn.broker.namespace"},
+	{"kn.channel.name"},
+	{"kn.channel.namespace"},
+	{"kn.configuration.name"},
+	{"kn.revision.name"},
+	{"kn.route.name"},
+	{"kn.route.tag"},
+	{"kn.service.name"},
+	{"kn.trigger.name"},
+	{"kn.trigger.namespace"},
+	{"knativebrokerttl", "cloudevents.knativebrokerttl"},
+	{"messaging.destination.name", "messaging.destination"},
+	{"messaging.system"},
+	{"peer.service", "service.peer.name"},
+	{"rpc.grpc.status_code"},
+	{"rpc.method"},
+	{"rpc.service"},
+	{"rpc.system", "rpc.system.name"},
+	{"server.address", "net.peer.name", "net.host.name", "http.host", "peer.hostname"},
+	{"server.port", "net.host.port"},
+	{"url.path", "http.target", "http.path"},
+}
+
+// A rule says what becomes of an attribute.
+type rule struct {
+	slot   uint8 // its place in kept
+	older  bool  // it gives way to the current spelling
+	status bool  // it is the HTTP status
+	url    bool  // it gives a host and a path
+}
+
+var rules = func() map[string]rule {
+	rules := map[string]rule{
+		"http.response.status_code": {status: true}, "http.status_code": {status: true},
+		"url.full": {url: true}, "http.url": {url: true},
+	}
+	for slot, keys := range kept {
+		for i, key := range keys {
+			rules[key] = rule{slot: uint8(slot), older: i > 0}
+		}
+	}
+	return rules
+}()
+
+var (
+	hostSlot, pathSlot = rules["server.address"].slot, rules["url.path"].slot
+	seed               = maphash.MakeSeed()
+)
+
+// An attributeReader cuts spans' attributes down to those that are kept. Spans of one operation mostly have the
+// same, so it remembers recent results: they are then scrubbed once, and shared.
+type attributeReader struct {
+	values  [len(kept)]string
+	present uint64 // a bit for each slot of values that the current span filled
+	labels  [64]telemetry.Labels
+	names   [64]string
+}
+
+func (r *attributeReader) read(attributes pcommon.Map) (_ telemetry.Labels, status uint16) {
+	r.present = 0
+	for key, value := range attributes.All() {
+		rule, ok := rules[key]
+		switch {
+		case !ok:
+		case rule.status:
+			status = httpStatus(value)
+		case rule.url:
+			host, path := splitURL(value.Str())
+			r.set(hostSlot, host, true)
+			r.set(pathSlot, path, true)
+		case rule.slot == pathSlot:
+			_, path := splitURL(value.Str())
+			r.set(pathSlot, path, rule.older)
+		default:
+			r.set(rule.slot, value.AsString(), rule.older)
+		}
+	}
+	if r.present == 0 {
+		return nil, status
+	}
+	return r.share(), status
+}
+
+func (r *attributeReader) set(slot uint8, value string, older bool) {
+	if value != "" && (!older || r.present&(1<<slot) == 0) {
+		r.values[slot] = value
+		r.present |= 1 << slot
+	}
+}
+
+func (r *attributeReader) share() telemetry.Labels {
+	var room [len(kept)]telemetry.Label
+	labels, hash := room[:0], r.present
+	for rest := r.present; rest != 0; rest &= rest - 1 {
+		slot := bits.TrailingZeros64(rest)
+		labels = append(labels, telemetry.Label{Key: kept[slot][0], Value: r.values[slot]})
+		hash = 31*hash + maphash.String(seed, r.values[slot])
+	}
+	recent := &r.labels[hash%uint64(len(r.labels))]
+	if !slices.Equal(*recent, labels) {
+		*recent = make(telemetry.Labels, len(labels))
+		for i, l := range labels {
+			(*recent)[i] = telemetry.Label{Key: l.Key, Value: scrub.Name(l.Value)}
+		}
+	}
+	return *recent
+}
+
+// name returns a span's name, without the query of a URL in it.
+func (r *attributeReader) name(name string) string {
+	recent := &r.names[maphash.String(seed, name)%uint64(len(r.names))]
+	if *recent != name {
+		if before, query, ok := strings.Cut(name, "?"); ok && strings.Contains(before, "/") && strings.Contains(query, "=") {
+			name = before
+		}
+		*recent = scrub.Name(name)
+	}
+	return *recent
+}
+
+func httpStatus(value pcommon.Value) uint16 {
+	code := value.Int()
+	if value.Type() != pcommon.ValueTypeInt {
+		code, _ = strconv.ParseInt(value.AsString(), 10, 64) // what is no number is no status
+	}
+	if code < 100 || code > 599 {
+		return 0
+	}
+	return uint16(code)
+}
+
+// splitURL returns the host and path of a URL, or of a path alone. Unlike net/url, it allocates nothing.
+func splitURL(url string) (host, path string) {
+	url, _, _ = strings.Cut(url, "?")
+	url, _, _ = strings.Cut(url, "#")
+	_, host, absolute := strings.Cut(url, "://")
+	if !absolute || url[0] == '/' {
+		return "", url
+	}
+	if i := strings.IndexByte(host, '/'); i >= 0 {
+		host, path = host[:i], host[i:]
+	}
+	host = host[strings.LastIndexByte(host, '@')+1:]
+	if i := strings.LastIndexByte(host, ':'); i > strings.LastIndexByte(host, ']') {
+		host = host[:i]
+	}
+	return strings.Trim(host, "[]"), path
+}

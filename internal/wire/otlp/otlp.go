@@ -1,0 +1,112 @@
+// Package otlp reads OpenTelemetry traces, logs and metrics, through the Collector's pdata.
+package otlp
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"go.opentelemetry.io/collector/pdata/pcommon"
+	"go.opentelemetry.io/collector/pdata/plog"
+	"go.opentelemetry.io/collector/pdata/pmetric"
+	"go.opentelemetry.io/collector/pdata/ptrace"
+
+	"github.com/epicenter-dev/epicenter/internal/telemetry"
+	"github.com/epicenter-dev/epicenter/internal/wire/scrub"
+)
+
+// A Signal is one of OTLP's three kinds of request. Its value is the last part of the request's path.
+type Signal string
+
+// The signals.
+const (
+	Traces  Signal = "traces"
+	Logs    Signal = "logs"
+	Metrics Signal = "metrics"
+)
+
+// DecodeProto reads one export request in protobuf. The batch does not refer to body.
+// Records that cannot be used are counted in its Skipped, which is OTLP's partial success.
+func DecodeProto(signal Signal, body []byte) (*telemetry.Batch, error) {
+	return decode(signal, body, &ptrace.ProtoUnmarshaler{}, &plog.ProtoUnmarshaler{}, &pmetric.ProtoUnmarshaler{})
+}
+
+// DecodeJSON is DecodeProto for a request in JSON.
+func DecodeJSON(signal Signal, body []byte) (*telemetry.Batch, error) {
+	// pdata ignores whatever follows the first value, and does not bound nesting.
+	if !jsontext.Value(body).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) {
+		return nil, fmt.Errorf("OTLP %s: not one whole JSON value, nested at most 10,000 deep", signal)
+	}
+	return DecodeValidJSON(signal, body)
+}
+
+// DecodeValidJSON is DecodeJSON for a value that jsontext has already read.
+func DecodeValidJSON(signal Signal, body jsontext.Value) (*telemetry.Batch, error) {
+	return decode(signal, body, tempoUnmarshaler{}, &plog.JSONUnmarshaler{}, &pmetric.JSONUnmarshaler{})
+}
+
+func decode(signal Signal, body []byte, t ptrace.Unmarshaler, l plog.Unmarshaler, m pmetric.Unmarshaler) (*telemetry.Batch, error) {
+	switch signal {
+	case Traces:
+		return convert(signal, body, t.UnmarshalTraces, FromTraces)
+	case Logs:
+		return convert(signal, body, l.UnmarshalLogs, FromLogs)
+	case Metrics:
+		return convert(signal, body, m.UnmarshalMetrics, FromMetrics)
+	}
+	return nil, errors.New("OTLP has traces, logs and metrics, but no " + string(signal))
+}
+
+func convert[T any](signal Signal, body []byte, unmarshal func([]byte) (T, error), from func(T) *telemetry.Batch) (*telemetry.Batch, error) {
+	data, err := unmarshal(body)
+	if err != nil {
+		// The JSON parser goes on to quote the input, which may hold a credential.
+		cause, _, _ := strings.Cut(err.Error(), ", error found in #")
+		return nil, fmt.Errorf("OTLP %s: %s", signal, scrub.Name(cause))
+	}
+	return from(data), nil
+}
+
+// source reads who reported a resource's records.
+func source(resource pcommon.Resource) *telemetry.Source {
+	var s telemetry.Source
+	var knative, function, deployment, container string
+	for key, value := range resource.Attributes().All() {
+		var field *string
+		switch key {
+		case "service.name":
+			field = &s.Service
+		case "kn.service.name":
+			field = &knative
+		case "faas.name":
+			field = &function
+		case "k8s.deployment.name", "k8s.statefulset.name", "k8s.daemonset.name":
+			field = &deployment
+		case "k8s.namespace.name":
+			field = &s.Namespace
+		case "kn.revision.name":
+			field = &s.Revision
+		case "k8s.pod.name":
+			field = &s.Pod
+		case "k8s.container.name":
+			field = &s.Container
+		case "container.name":
+			field = &container
+		case "k8s.node.name":
+			field = &s.Node
+		default:
+			continue
+		}
+		*field = scrub.Name(value.Str())
+	}
+	if s.Service == "" || strings.HasPrefix(s.Service, "unknown_service") { // what an SDK says when it was not told
+		s.Service = cmp.Or(knative, function, deployment, s.Service)
+	}
+	s.Container = cmp.Or(s.Container, container)
+	return &s
+}
+
+// instant converts a timestamp. One beyond the year 2262 is unknown.
+func instant(t pcommon.Timestamp) telemetry.Time { return max(0, telemetry.Time(t)) }

@@ -1,0 +1,57 @@
+package otlp
+
+import (
+	"iter"
+
+	"google.golang.org/protobuf/encoding/protowire"
+)
+
+// SignalOf tells which signal a protobuf request holds. The three differ only within their records, so it looks at
+// the types of the first record's fields. A request with no record reads the same as any signal.
+func SignalOf(body []byte) Signal {
+	const resources, scopes, records = 1, 2, 2
+	for resource := range messages(body, resources) {
+		for scope := range messages(resource, scopes) {
+			for record := range messages(scope, records) {
+				return signalOfRecord(record)
+			}
+		}
+	}
+	return Traces
+}
+
+func signalOfRecord(record []byte) Signal {
+	signal := Logs
+	for len(record) > 0 {
+		number, kind, n := protowire.ConsumeField(record)
+		switch {
+		case n < 0:
+			return signal
+		case (number == 7 || number == 8) && kind == protowire.Fixed64Type: // a span's start and end
+			return Traces
+		case number == 1 && kind == protowire.BytesType: // a metric's name; a log record has its time here
+			signal = Metrics
+		}
+		record = record[n:]
+	}
+	return signal
+}
+
+// messages yields the values of a repeated field, as far as message is well formed.
+func messages(message []byte, field protowire.Number) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for len(message) > 0 {
+			number, kind, n := protowire.ConsumeField(message)
+			if n < 0 {
+				return
+			}
+			if number == field && kind == protowire.BytesType {
+				_, _, tag := protowire.ConsumeTag(message)
+				if value, _ := protowire.ConsumeBytes(message[tag:]); !yield(value) {
+					return
+				}
+			}
+			message = message[n:]
+		}
+	}
+}

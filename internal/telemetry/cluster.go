@@ -1,16 +1,191 @@
 package telemetry
 
-// An Object is one version of a Kubernetes object, cut down to what analysis reads.
+import "time"
+
+// KnativeService is the Kind of a Knative Service, which the API calls a Service like the core one.
+const KnativeService = "KnativeService"
+
+// A Ref names a Kubernetes object.
+type Ref struct{ Kind, Namespace, Name string }
+
+// An Object is one version of a Kubernetes object, cut down to what analysis reads. It has no field that could
+// hold a Secret's body, an environment value, a command line or a header.
 type Object struct {
-	Kind, Namespace, Name, UID string
+	Ref
+	UID         string
+	Version     uint64 // its resourceVersion, or zero
+	Generation  int64
+	Observed    int64 // the generation that its status describes
+	Created     Time
+	Deleting    Time // when its deletion was asked for
+	Deadline    Time // when the grace period of that deletion ends
+	Gone        bool // it no longer exists
+	Owner       Ref
+	Labels      Labels
+	Annotations Labels // only those that analysis reads
+	Conditions  []Condition
+
+	Phase, Reason, Message string // of a Pod or a claim
+
+	Template *Template         // a Pod's or Revision's spec, or a controller's template
+	Statuses []ContainerStatus // of a Pod
+	Replicas *Replicas         // of a controller
+	Selector Labels            // of a core Service
+	Ports    []Port            // of a core Service
+	Taints   []Taint           // of a Node; a cordon is one of them
+	Traffic  []Share           // of a Knative Service or Route
+	Target   Ref               // a Trigger's subscriber, a source's sink, or what an autoscaler scales
+	Broker   string            // of a Trigger
+	Filter   Labels            // of a Trigger
+
+	LatestCreated, LatestReady string // Revisions of a Knative Service or Configuration
+}
+
+// Condition returns the condition of a type, or a zero one.
+func (o *Object) Condition(name string) Condition {
+	for _, c := range o.Conditions {
+		if c.Type == name {
+			return c
+		}
+	}
+	return Condition{}
+}
+
+// A Condition is one entry of status.conditions.
+type Condition struct {
+	Type, Status, Reason, Message string
+	Since                         Time
+	Checked                       Time // its last heartbeat or update
+}
+
+// True reports whether the status is True.
+func (c Condition) True() bool { return c.Status == "True" }
+
+// False reports whether the status is False. An unknown or absent condition is neither true nor false.
+func (c Condition) False() bool { return c.Status == "False" }
+
+// A Template is a pod's specification.
+type Template struct {
+	Labels         Labels // of the pods that a controller makes
+	Containers     []Container
+	Node           string
+	NodeSelector   Labels
+	Tolerations    []Taint
+	Scheduler      string
+	ServiceAccount string
+	Claims         []string
+	Gated          bool // scheduling gates hold it back
+	ServiceLinks   bool
+	Restarts       bool // its restart policy is Always
+
+	// Knative's limits. Zero means none.
+	Timeout, ResponseStartTimeout, IdleTimeout time.Duration
+	Concurrency                                int
+}
+
+// A Container is the specification of one container.
+type Container struct {
+	Name, Image                  string
+	Init                         bool
+	Command                      Digest // of its command and arguments
+	Env                          []Variable
+	Ports                        []Port
+	Requests, Limits             Labels
+	Liveness, Readiness, Startup Probe
+}
+
+// A Variable is an environment variable, without its value.
+type Variable struct {
+	Name  string
+	Value Digest
+	// Where the value has the shape of a Service's address, these are the Fingerprints of
+	// "namespace/name" and, if it gives a port, of "namespace/name:port".
+	Host, Endpoint uint32
+}
+
+// A Digest tells whether a value changed. It is too short to identify the value.
+type Digest uint16
+
+// Fingerprint is the 32-bit FNV-1a hash of s.
+func Fingerprint(s string) uint32 {
+	h := uint32(2166136261)
+	for i := range len(s) {
+		h = (h ^ uint32(s[i])) * 16777619
+	}
+	return h
+}
+
+// A Probe is a health check. The zero Probe is none.
+type Probe struct {
+	Action                 string // "HTTP GET /path", "TCP", "gRPC" or "exec"
+	Port                   string
+	Delay, Period, Timeout time.Duration
+	Failures               int
+}
+
+// A Port is one of a container or a core Service.
+type Port struct {
+	Name, Protocol string
+	Number         int
+	Target         string // the name or number to which a Service forwards
+}
+
+// A Taint is a Node's taint or a pod's toleration. A toleration with no key, value or effect matches any.
+type Taint struct{ Key, Value, Effect string }
+
+// A ContainerStatus is what the kubelet says of one container.
+type ContainerStatus struct {
+	Name             string
+	Init, Ready      bool
+	Restarts         int
+	Waiting, Message string // why it is waiting, if it is
+	Running          Time   // since when, if it is
+	Exit, LastExit   *Exit  // how the present run ended, and the one before
+}
+
+// An Exit is the end of one run of a container.
+type Exit struct {
+	Code              int
+	Reason, Message   string
+	Started, Finished Time
+}
+
+// Replicas counts a controller's pods.
+type Replicas struct{ Want, Have, Ready int }
+
+// A Share is the part of a Service's traffic that one Revision gets.
+type Share struct {
+	Revision string
+	Percent  int
 }
 
 // An Event is a Kubernetes Event, of either API group.
 type Event struct {
-	Namespace, Name, UID string
+	Namespace, Name string
+	About           Ref
+	AboutUID        string
+	Container       string
+	Reason, Message string
+	Warning         bool
+	Count           int // a running total, at least 1
+	First, Last     Time
 }
 
-// An Audit is one entry of the API server's audit log.
+// An Audit is one finished request in the API server's audit log. Bodies are never kept.
 type Audit struct {
-	ID string
+	ID                        string
+	Verb, User                string
+	Resource, Namespace, Name string // Resource includes a subresource, as in "pods/binding"
+	Code                      int
+	Message                   string // of a refusal
+	Start, End                Time
+}
+
+// A Listing is the outcome of asking the API server for every object of a kind.
+type Listing struct {
+	Kind, Namespace string // no namespace means all
+	Time            Time
+	Version         uint64   // objects up to this version are deleted unless UIDs has them
+	UIDs            []string // sorted
+	Failure         string   // why the list could not be had; then it says nothing of any object
 }

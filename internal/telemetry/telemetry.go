@@ -71,9 +71,10 @@ type Batch struct {
 	Logs   []Log
 	Series []Series
 
-	Objects []Object
-	Events  []Event
-	Audits  []Audit
+	Objects  []Object
+	Events   []Event
+	Audits   []Audit
+	Listings []Listing
 
 	Alerts     []Alert
 	Outages    []Interval
@@ -113,6 +114,7 @@ func (b *Batch) Append(other *Batch) {
 	b.Objects = append(b.Objects, other.Objects...)
 	b.Events = append(b.Events, other.Events...)
 	b.Audits = append(b.Audits, other.Audits...)
+	b.Listings = append(b.Listings, other.Listings...)
 	b.Alerts = append(b.Alerts, other.Alerts...)
 	b.Outages = append(b.Outages, other.Outages...)
 	b.Faults = append(b.Faults, other.Faults...)

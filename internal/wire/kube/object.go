@@ -1,0 +1,260 @@
+package kube
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/epicenter-dev/epicenter/internal/telemetry"
+)
+
+func kindOf(apiVersion, kind string) string {
+	if kind == "Service" && strings.HasPrefix(apiVersion, "serving.knative.dev/") {
+		return telemetry.KnativeService
+	}
+	return kind
+}
+
+func (r reference) ref(namespace string) telemetry.Ref {
+	if r.Name == "" {
+		return telemetry.Ref{}
+	}
+	if r.Kind == "Node" {
+		return telemetry.Ref{Kind: r.Kind, Name: r.Name}
+	}
+	return telemetry.Ref{Kind: kindOf(r.APIVersion, r.Kind), Namespace: cmp.Or(r.Namespace, namespace), Name: r.Name}
+}
+
+func seconds(n int) time.Duration { return time.Duration(n) * time.Second }
+
+func (d *document) object(gone bool) telemetry.Object {
+	m := &d.Metadata
+	o := telemetry.Object{
+		Ref:        telemetry.Ref{Kind: kindOf(d.APIVersion, d.Kind), Namespace: m.Namespace, Name: m.Name},
+		UID:        m.UID,
+		Generation: m.Generation,
+		Created:    telemetry.Time(m.CreationTimestamp),
+		Deadline:   telemetry.Time(m.DeletionTimestamp),
+		Gone:       gone,
+		Labels:     telemetry.Labels(m.Labels),
+	}
+	o.Version, _ = strconv.ParseUint(m.ResourceVersion, 10, 64) // without one, times order the versions
+	if o.Deadline != 0 {
+		o.Deleting = o.Deadline.Add(-seconds(m.DeletionGracePeriodSeconds))
+	}
+	for _, owner := range m.OwnerReferences {
+		if owner.Controller || o.Owner.Name == "" {
+			o.Owner = owner.ref(m.Namespace)
+		}
+	}
+	for _, a := range []telemetry.Label{
+		{Key: "deployment.kubernetes.io/revision", Value: string(m.Annotations.Rollout)},
+		{Key: "serving.knative.dev/progress-deadline", Value: string(m.Annotations.ProgressDeadline)},
+	} {
+		if a.Value != "" {
+			o.Annotations = append(o.Annotations, a)
+		}
+	}
+	if d.Spec != nil {
+		d.Spec.fill(&o)
+	}
+	if d.Status != nil {
+		d.Status.fill(&o)
+	}
+	return o
+}
+
+func (s *spec) fill(o *telemetry.Object) {
+	if s.Template != nil {
+		o.Template = s.Template.Spec.template(o.Namespace)
+		o.Template.Labels = telemetry.Labels(s.Template.Metadata.Labels)
+	} else if len(s.Containers) > 0 || o.Kind == "Pod" {
+		o.Template = s.template(o.Namespace)
+	}
+	if s.Replicas != nil {
+		o.Replicas = &telemetry.Replicas{Want: *s.Replicas}
+	}
+	if o.Kind == "Service" {
+		o.Selector, o.Ports = telemetry.Labels(s.Selector), ports(s.Ports)
+	}
+	o.Taints = taints(s.Taints)
+	if cordon := (telemetry.Taint{Key: "node.kubernetes.io/unschedulable", Effect: "NoSchedule"}); s.Unschedulable && !slices.Contains(o.Taints, cordon) {
+		o.Taints = append(o.Taints, cordon)
+	}
+	o.Target = cmp.Or(s.Subscriber.Ref, s.Sink.Ref, s.ScaleTargetRef).ref(o.Namespace)
+	o.Broker, o.Filter = s.Broker, telemetry.Labels(s.Filter.Attributes)
+	if len(s.Filters) > 0 { // these override the attributes
+		o.Filter = telemetry.Labels{{Key: "filters", Value: strconv.Itoa(len(s.Filters))}}
+	}
+}
+
+func (s *spec) template(namespace string) *telemetry.Template {
+	t := &telemetry.Template{
+		Node:                 s.NodeName,
+		NodeSelector:         telemetry.Labels(s.NodeSelector),
+		Tolerations:          taints(s.Tolerations),
+		Scheduler:            s.SchedulerName,
+		ServiceAccount:       s.ServiceAccountName,
+		Gated:                len(s.SchedulingGates) > 0,
+		ServiceLinks:         s.EnableServiceLinks == nil || *s.EnableServiceLinks,
+		Restarts:             cmp.Or(s.RestartPolicy, "Always") == "Always",
+		Timeout:              seconds(s.TimeoutSeconds),
+		ResponseStartTimeout: seconds(s.ResponseStartTimeoutSeconds),
+		IdleTimeout:          seconds(s.IdleTimeoutSeconds),
+		Concurrency:          s.ContainerConcurrency,
+	}
+	for i, c := range slices.Concat(s.InitContainers, s.Containers) {
+		t.Containers = append(t.Containers, c.slim(namespace, i < len(s.InitContainers)))
+	}
+	for _, v := range s.Volumes {
+		if claim := v.PersistentVolumeClaim.ClaimName; claim != "" {
+			t.Claims = append(t.Claims, claim)
+		}
+	}
+	return t
+}
+
+func (c *container) slim(namespace string, init bool) telemetry.Container {
+	out := telemetry.Container{
+		Name: c.Name, Image: c.Image, Init: init,
+		Command:   digest(slices.Concat(c.Command, c.Args)...),
+		Ports:     ports(c.Ports),
+		Requests:  telemetry.Labels(c.Resources.Requests),
+		Limits:    telemetry.Labels(c.Resources.Limits),
+		Liveness:  c.LivenessProbe.slim(),
+		Readiness: c.ReadinessProbe.slim(),
+		Startup:   c.StartupProbe.slim(),
+	}
+	if c.Name == "queue-proxy" { // Knative's own thirty variables say nothing of a release
+		return out
+	}
+	for _, e := range c.Env {
+		parts := []scalar{scalar(namespace), scalar(e.Name), e.Value}
+		for _, source := range slices.Concat(e.ValueFrom.SecretKeyRef, e.ValueFrom.ConfigMapKeyRef) {
+			parts = append(parts, scalar(source.Value))
+		}
+		v := telemetry.Variable{Name: e.Name, Value: digest(parts...)}
+		v.Host, v.Endpoint = address(namespace, e.Name, string(e.Value))
+		out.Env = append(out.Env, v)
+	}
+	return out
+}
+
+func digest(parts ...scalar) telemetry.Digest {
+	var h uint32
+	for _, part := range parts {
+		h = h*31 + telemetry.Fingerprint(string(part))
+	}
+	return telemetry.Digest(h ^ h>>16)
+}
+
+var (
+	addressName  = regexp.MustCompile(`(?i)(ADDR|ADDRESS|HOST|HOSTNAME|URL|URI|ENDPOINT|SERVER|SERVICE|TARGET|UPSTREAM|BACKEND)S?$`)
+	addressValue = regexp.MustCompile(`^(?:([a-z][a-z0-9+]*)://)?([a-z][-a-z0-9]*)(?:\.([a-z0-9][-a-z0-9]*)\.svc(?:\.[-a-z0-9.]+)?)?(?::(\d+))?(?:/.*)?$`)
+)
+
+// address fingerprints a value that can only be meant for a Service of this cluster. One with credentials never matches.
+func address(namespace, name, value string) (host, endpoint uint32) {
+	if !strings.Contains(value, ":") && !strings.Contains(value, ".svc") || !addressName.MatchString(name) {
+		return 0, 0
+	}
+	m := addressValue.FindStringSubmatch(value)
+	if m == nil || m[2] == "localhost" || m[1] != "" && m[4] == "" && !strings.HasPrefix(m[1], "http") {
+		return 0, 0
+	}
+	service := cmp.Or(m[3], namespace) + "/" + m[2]
+	if m[4] != "" {
+		endpoint = telemetry.Fingerprint(service + ":" + m[4])
+	}
+	return telemetry.Fingerprint(service), endpoint
+}
+
+func (p *probe) slim() telemetry.Probe {
+	if p == nil {
+		return telemetry.Probe{}
+	}
+	out := telemetry.Probe{
+		Action: "exec", Delay: seconds(p.InitialDelaySeconds), Period: seconds(p.PeriodSeconds),
+		Timeout: seconds(p.TimeoutSeconds), Failures: p.FailureThreshold,
+	}
+	switch {
+	case p.HTTPGet != nil:
+		path, _, _ := strings.Cut(p.HTTPGet.Path, "?")
+		out.Action, out.Port = "HTTP GET "+cmp.Or(path, "/"), string(p.HTTPGet.Port)
+	case p.TCPSocket != nil:
+		out.Action, out.Port = "TCP", string(p.TCPSocket.Port)
+	case p.GRPC != nil:
+		out.Action, out.Port = "gRPC", string(p.GRPC.Port)
+	}
+	return out
+}
+
+func ports(in []port) (out []telemetry.Port) {
+	for _, p := range in {
+		out = append(out, telemetry.Port{
+			Name: p.Name, Protocol: cmp.Or(p.Protocol, "TCP"), Number: cmp.Or(p.Port, p.ContainerPort), Target: string(p.TargetPort),
+		})
+	}
+	return out
+}
+
+func taints(in []taint) (out []telemetry.Taint) {
+	for _, t := range in {
+		out = append(out, telemetry.Taint(t))
+	}
+	return out
+}
+
+func (s *status) fill(o *telemetry.Object) {
+	o.Observed, o.Phase, o.Reason, o.Message = s.ObservedGeneration, s.Phase, s.Reason, clean(s.Message)
+	o.LatestCreated, o.LatestReady = s.LatestCreatedRevisionName, s.LatestReadyRevisionName
+	for _, c := range s.Conditions {
+		o.Conditions = append(o.Conditions, telemetry.Condition{
+			Type: c.Type, Status: conditionStatus(c.Status), Reason: c.Reason, Message: clean(c.Message),
+			Since: telemetry.Time(c.LastTransitionTime), Checked: telemetry.Time(max(c.LastHeartbeatTime, c.LastUpdateTime)),
+		})
+	}
+	for i, c := range slices.Concat(s.InitContainerStatuses, s.ContainerStatuses) {
+		o.Statuses = append(o.Statuses, telemetry.ContainerStatus{
+			Name: c.Name, Init: i < len(s.InitContainerStatuses), Ready: c.Ready, Restarts: c.RestartCount,
+			Waiting: c.State.Waiting.Reason, Message: clean(c.State.Waiting.Message),
+			Running: telemetry.Time(c.State.Running.StartedAt),
+			Exit:    c.State.Terminated.exit(), LastExit: c.LastState.Terminated.exit(),
+		})
+	}
+	for _, t := range s.Traffic {
+		o.Traffic = append(o.Traffic, telemetry.Share{Revision: t.RevisionName, Percent: t.Percent})
+	}
+	switch {
+	case o.Kind == "Revision":
+		o.Replicas = &telemetry.Replicas{Want: s.DesiredReplicas, Have: s.ActualReplicas, Ready: s.ActualReplicas}
+	case o.Kind == "DaemonSet":
+		o.Replicas = &telemetry.Replicas{Want: s.DesiredNumberScheduled, Have: s.CurrentNumberScheduled, Ready: s.NumberReady}
+	case o.Replicas != nil:
+		o.Replicas.Have, o.Replicas.Ready = s.Replicas, s.ReadyReplicas
+	}
+}
+
+// conditionStatus restores a status that YAML took for a Boolean, because it was written without quotes.
+func conditionStatus(s scalar) string {
+	switch s {
+	case "true":
+		return "True"
+	case "false":
+		return "False"
+	}
+	return string(s)
+}
+
+func (d *stateDetail) exit() *telemetry.Exit {
+	if d == nil {
+		return nil
+	}
+	return &telemetry.Exit{
+		Code: d.ExitCode, Reason: d.Reason, Message: clean(d.Message),
+		Started: telemetry.Time(d.StartedAt), Finished: telemetry.Time(d.FinishedAt),
+	}
+}

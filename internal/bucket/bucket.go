@@ -1,0 +1,87 @@
+// Package bucket is Epicenter's only durable state: named objects with conditional writes, in memory, in a folder or on S3.
+package bucket
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+)
+
+// A Version identifies the content of an object.
+type Version string
+
+// Absent is the version of an object that does not exist.
+const Absent Version = ""
+
+var (
+	// ErrNotFound says that no object has the key.
+	ErrNotFound = errors.New("no such object")
+	// ErrConflict says that a write's condition did not hold. The writer may have lost to an earlier attempt of its own.
+	ErrConflict = errors.New("the object has changed")
+)
+
+// An Entry describes an object.
+type Entry struct {
+	Key      string
+	Size     int64
+	Modified time.Time
+}
+
+// A Bucket holds objects. Reads and listings see every finished write. A write that returns an error may still have
+// happened, so the writer reads again to find out. Keys are paths with "/", and no key is the folder of another.
+// Callers do not change the bytes that they give or get. All methods are safe for concurrent use.
+type Bucket interface {
+	// Get returns an object and its version, or ErrNotFound.
+	Get(ctx context.Context, key string) ([]byte, Version, error)
+	// GetRange returns up to length bytes from offset, which lies inside the object, or ErrNotFound.
+	GetRange(ctx context.Context, key string, offset, length int64) ([]byte, error)
+	// Put durably writes the whole object if its version is still the given one, and else returns ErrConflict.
+	// With Absent it only creates. An object that is ever replaced must never be deleted.
+	Put(ctx context.Context, key string, data []byte, ifVersion Version) error
+	// List returns the objects whose keys begin with prefix, in key order. It is no snapshot.
+	List(ctx context.Context, prefix string) ([]Entry, error)
+	// Delete removes an object, if it exists.
+	Delete(ctx context.Context, key string) error
+}
+
+// Open returns the bucket at a folder's path or at s3://bucket/prefix. It reads and writes nothing.
+func Open(address string) (Bucket, error) {
+	scheme, rest, isURL := strings.Cut(address, "://")
+	switch {
+	case address == "":
+		return nil, errors.New("the store is empty: give a folder or s3://bucket/prefix")
+	case !isURL:
+		return Folder(address), nil
+	case strings.EqualFold(scheme, "s3"):
+		return openS3(rest)
+	}
+	return nil, errors.New("the store " + address + " is neither a folder nor s3://bucket/prefix: an S3 server's URL goes in AWS_ENDPOINT_URL")
+}
+
+// Ensure creates an object unless it exists. It is for keys whose every writer has the same thing to say.
+func Ensure(ctx context.Context, b Bucket, key string, data []byte) error {
+	if err := b.Put(ctx, key, data, Absent); !errors.Is(err, ErrConflict) {
+		return err
+	}
+	return nil
+}
+
+// Update replaces an object with what change makes of it, starting again whenever another writer comes first.
+// The old content is nil if there is none; a nil result leaves the object alone. After a lost reply change sees
+// its own result, so it must be idempotent.
+func Update(ctx context.Context, b Bucket, key string, change func(old []byte) ([]byte, error)) error {
+	for {
+		old, version, err := b.Get(ctx, key)
+		if err != nil && !errors.Is(err, ErrNotFound) {
+			return err
+		}
+		data, err := change(old)
+		if err != nil || data == nil {
+			return err
+		}
+		if err := b.Put(ctx, key, data, version); !errors.Is(err, ErrConflict) {
+			return err
+		}
+	}
+}

@@ -16,6 +16,7 @@ import (
 	yamlstream "k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/epicenter-dev/epicenter/internal/telemetry"
+	"github.com/epicenter-dev/epicenter/internal/wire/scrub"
 )
 
 // EventPrefix starts the type of every CloudEvent that an ApiServerSource sends.
@@ -211,7 +212,7 @@ func (r *reader) add(doc *document, gone bool) error {
 	case doc.Kind == "":
 		return errNoKind
 	case doc.Kind == "Status":
-		return fmt.Errorf("the API server answered: %s", clean(doc.Message))
+		return fmt.Errorf("the API server answered: %s", scrub.Text(doc.Message))
 	case doc.Kind == "Secret": // not even its name is kept
 	case doc.Kind == "Event":
 		if !gone { // an Event's expiry is no news

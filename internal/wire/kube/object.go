@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/epicenter-dev/epicenter/internal/telemetry"
+	"github.com/epicenter-dev/epicenter/internal/wire/scrub"
 )
 
 func kindOf(apiVersion, kind string) string {
@@ -209,18 +210,18 @@ func taints(in []taint) (out []telemetry.Taint) {
 }
 
 func (s *status) fill(o *telemetry.Object) {
-	o.Observed, o.Phase, o.Reason, o.Message = s.ObservedGeneration, s.Phase, s.Reason, clean(s.Message)
+	o.Observed, o.Phase, o.Reason, o.Message = s.ObservedGeneration, s.Phase, s.Reason, scrub.Text(s.Message)
 	o.LatestCreated, o.LatestReady = s.LatestCreatedRevisionName, s.LatestReadyRevisionName
 	for _, c := range s.Conditions {
 		o.Conditions = append(o.Conditions, telemetry.Condition{
-			Type: c.Type, Status: conditionStatus(c.Status), Reason: c.Reason, Message: clean(c.Message),
+			Type: c.Type, Status: conditionStatus(c.Status), Reason: c.Reason, Message: scrub.Text(c.Message),
 			Since: telemetry.Time(c.LastTransitionTime), Checked: telemetry.Time(max(c.LastHeartbeatTime, c.LastUpdateTime)),
 		})
 	}
 	for i, c := range slices.Concat(s.InitContainerStatuses, s.ContainerStatuses) {
 		o.Statuses = append(o.Statuses, telemetry.ContainerStatus{
 			Name: c.Name, Init: i < len(s.InitContainerStatuses), Ready: c.Ready, Restarts: c.RestartCount,
-			Waiting: c.State.Waiting.Reason, Message: clean(c.State.Waiting.Message),
+			Waiting: c.State.Waiting.Reason, Message: scrub.Text(c.State.Waiting.Message),
 			Running: telemetry.Time(c.State.Running.StartedAt),
 			Exit:    c.State.Terminated.exit(), LastExit: c.LastState.Terminated.exit(),
 		})
@@ -254,7 +255,7 @@ func (d *stateDetail) exit() *telemetry.Exit {
 		return nil
 	}
 	return &telemetry.Exit{
-		Code: d.ExitCode, Reason: d.Reason, Message: clean(d.Message),
+		Code: d.ExitCode, Reason: d.Reason, Message: scrub.Text(d.Message),
 		Started: telemetry.Time(d.StartedAt), Finished: telemetry.Time(d.FinishedAt),
 	}
 }

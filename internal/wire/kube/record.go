@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/epicenter-dev/epicenter/internal/telemetry"
+	"github.com/epicenter-dev/epicenter/internal/wire/scrub"
 )
 
 // event falls back across the fields of both API groups, and of old and new emitters.
@@ -21,7 +22,7 @@ func (d *document) event() telemetry.Event {
 		AboutUID:  about.UID,
 		Container: container,
 		Reason:    d.Reason,
-		Message:   clean(cmp.Or(d.Message, d.Note)),
+		Message:   scrub.Text(cmp.Or(d.Message, d.Note)),
 		Warning:   d.Type == "Warning",
 		Count:     max(1, d.Count, d.DeprecatedCount, d.Series.Count),
 		First:     telemetry.Time(first),
@@ -45,16 +46,7 @@ func (d *document) audit() (telemetry.Audit, bool) {
 	}
 	// The refusal of an invalid object quotes its values, as may anything said of a Secret.
 	if (a.Code == http.StatusForbidden || a.Code >= http.StatusInternalServerError) && a.Resource != "secrets" {
-		a.Message = clean(d.ResponseStatus.Message)
+		a.Message = scrub.Text(d.ResponseStatus.Message)
 	}
 	return a, d.Stage != "RequestReceived" && d.Stage != "ResponseStarted"
-}
-
-// clean bounds a message and removes credentials from it. A container's last words are its log, and may hold anything.
-func clean(message string) string {
-	const longest = 2048
-	if len(message) > longest {
-		message = strings.ToValidUTF8(message[:longest], "") + "…"
-	}
-	return message
 }

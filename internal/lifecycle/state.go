@@ -1,0 +1,164 @@
+// Package lifecycle diagnoses what Kubernetes and Knative do for a function, from its deployment to the end of its
+// pods. It needs no training: current state decides, and Events explain it.
+package lifecycle
+
+import (
+	"cmp"
+	"slices"
+	"sync/atomic"
+
+	"github.com/epicenter-dev/epicenter/internal/telemetry"
+)
+
+// A State is all that is known of a cluster. The zero State is empty, and a nil one may be read.
+// Any number of goroutines may read it, while none calls Apply or Prune.
+type State struct {
+	Objects  map[telemetry.Ref]*History
+	Events   map[telemetry.Ref]*telemetry.Event
+	Audits   map[string]*telemetry.Audit
+	Listings map[telemetry.Ref]*telemetry.Listing
+
+	cached atomic.Pointer[view]
+}
+
+// A History is the last version of an object in each phase of its life, oldest first.
+// Knative removes a pod that fails, and its last version no longer says what was wrong.
+type History struct {
+	Versions []telemetry.Object
+	Left     telemetry.Time // when Prune first found it deleted
+}
+
+func (h *History) latest() *telemetry.Object { return &h.Versions[len(h.Versions)-1] }
+
+// Apply adds the Kubernetes records of b. Their order and repeats make no difference.
+func (s *State) Apply(b *telemetry.Batch) {
+	if len(b.Objects)+len(b.Events)+len(b.Audits)+len(b.Listings) == 0 {
+		return
+	}
+	s.cached.Store(nil)
+	for i := range b.Objects {
+		o := &b.Objects[i]
+		h := s.Objects[o.Ref]
+		if h == nil {
+			h = new(History)
+			put(&s.Objects, o.Ref, h, len(b.Objects))
+		}
+		h.add(o)
+	}
+	for _, e := range b.Events {
+		key := telemetry.Ref{Kind: e.Reason, Namespace: e.Namespace, Name: cmp.Or(e.Name, e.About.Name)}
+		if old := s.Events[key]; old == nil || compareEvents(&e, old) > 0 {
+			put(&s.Events, key, &e, len(b.Events))
+		}
+	}
+	for _, a := range b.Audits {
+		if old := s.Audits[a.ID]; telling(&a) && (old == nil || a.End > old.End) {
+			put(&s.Audits, a.ID, &a, 0)
+		}
+	}
+	for _, l := range b.Listings {
+		key := telemetry.Ref{Kind: l.Kind, Namespace: l.Namespace}
+		if old := s.Listings[key]; old == nil || cmp.Or(cmp.Compare(l.Time, old.Time), cmp.Compare(l.Version, old.Version)) > 0 {
+			put(&s.Listings, key, &l, 0)
+		}
+	}
+}
+
+func put[K comparable, V any](m *map[K]V, key K, value V, room int) {
+	if *m == nil {
+		*m = make(map[K]V, room)
+	}
+	(*m)[key] = value
+}
+
+// telling reports whether an audit entry is a write that bears on a workload's life.
+func telling(a *telemetry.Audit) bool {
+	switch a.Resource {
+	case "pods", "pods/binding", "pods/eviction", "replicasets", "deployments", "deployments/scale", "statefulsets",
+		"services", "configurations", "revisions", "routes", "triggers":
+		return a.Verb == "create" || a.Verb == "update" || a.Verb == "patch" || a.Verb == "delete"
+	}
+	return false
+}
+
+func (h *History) add(o *telemetry.Object) {
+	i := slices.IndexFunc(h.Versions, func(v telemetry.Object) bool { return phase(&v) == phase(o) })
+	switch {
+	case i < 0:
+		h.Versions = append(h.Versions, *o)
+	case compareVersions(o, &h.Versions[i]) > 0:
+		h.Versions[i] = *o
+	default:
+		return
+	}
+	slices.SortFunc(h.Versions, func(a, b telemetry.Object) int { return compareVersions(&a, &b) })
+}
+
+// The phases of an object's life, of which a History keeps one version each.
+const (
+	unready = iota
+	ready
+	leaving
+)
+
+func phase(o *telemetry.Object) int {
+	switch {
+	case o.Kind != "Pod": // for the others, the present is enough
+		return unready
+	case o.Gone || o.Deleting != 0:
+		return leaving
+	case o.Condition("Ready").True():
+		return ready
+	}
+	return unready
+}
+
+// compareVersions orders the versions of an object, and objects that had the same name one after another.
+func compareVersions(a, b *telemetry.Object) int {
+	if order := cmp.Or(cmp.Compare(a.Created, b.Created), cmp.Compare(a.Version, b.Version), compareBools(a.Gone, b.Gone)); order != 0 {
+		return order
+	}
+	return cmp.Or(cmp.Compare(a.Generation, b.Generation), cmp.Compare(touched(a), touched(b)), cmp.Compare(phase(a), phase(b)))
+}
+
+func compareEvents(a, b *telemetry.Event) int {
+	return cmp.Or(cmp.Compare(a.Last, b.Last), cmp.Compare(a.Count, b.Count), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Message, b.Message))
+}
+
+func compareBools(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return 1
+	}
+	return -1
+}
+
+// touched is the latest time that an object mentions, other than a deadline.
+func touched(o *telemetry.Object) telemetry.Time {
+	t := max(o.Created, o.Deleting)
+	for _, c := range o.Conditions {
+		t = max(t, c.Since, c.Checked)
+	}
+	for _, c := range o.Statuses {
+		t = max(t, c.Running)
+		if exit := cmp.Or(c.Exit, c.LastExit); exit != nil {
+			t = max(t, exit.Finished)
+		}
+	}
+	return t
+}
+
+// deleted reports whether the object was seen to go, or a later complete list does not hold it.
+func (s *State) deleted(o *telemetry.Object) bool {
+	for _, namespace := range []string{o.Namespace, ""} {
+		l := s.Listings[telemetry.Ref{Kind: o.Kind, Namespace: namespace}]
+		if l != nil && l.Failure == "" && o.Version <= l.Version {
+			if _, held := slices.BinarySearch(l.UIDs, o.UID); !held {
+				return true
+			}
+		}
+	}
+	return o.Gone
+}

@@ -6,7 +6,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo deve
 LDFLAGS := -s -w -X github.com/epicenter-dev/epicenter/internal/cli.version=$(VERSION)
 CORPUS ?= ../shared/corpus
 
-.PHONY: build demo test lint integration accuracy
+.PHONY: lab-up lab-down build demo test lint integration accuracy
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o bin/epicenter ./cmd/epicenter
@@ -25,3 +25,9 @@ integration:
 
 accuracy: build
 	for suite in requests kubernetes knative outage cascade; do python3 $(CORPUS)/score bin/epicenter $(CORPUS)/$$suite || exit; done
+
+lab-up:
+	lab/up
+
+lab-down:
+	lab/down

@@ -1,0 +1,144 @@
+package boost
+
+import (
+	"math"
+	"slices"
+)
+
+// A feature is a column cut into bins. Bin b holds the values up to cuts[b]; the last cut
+// stands for all that is larger, and the bin after it holds the missing values.
+type feature struct {
+	cuts    []float32
+	bins    []uint8 // by row
+	common  uint8   // the fullest bin, which histograms get by subtraction
+	others  int     // how many rows lie outside it
+	missing bool
+	first   int // where its bins start in a histogram
+}
+
+func newFeature(values []float32, maxBins int) feature {
+	f := feature{cuts: cut(values, maxBins), bins: make([]uint8, len(values))}
+	var keys [256]uint32
+	for b := range keys {
+		keys[b] = math.MaxUint32
+	}
+	for b, c := range f.cuts[:len(f.cuts)-1] {
+		keys[b] = key(c)
+	}
+	search := func(x float32) (b uint8) {
+		k := int64(key(x))
+		for width := uint8(128); width > 0; width /= 2 {
+			b += width & uint8((int64(keys[b+width-1])-k)>>63) // no branch to mispredict
+		}
+		return b
+	}
+	var counts [256]int
+	zero := search(0)
+	for i, x := range values {
+		b := zero
+		if math.IsNaN(float64(x)) {
+			b, f.missing = uint8(len(f.cuts)), true
+		} else if x != 0 {
+			b = search(x)
+		}
+		f.bins[i] = b
+		counts[b]++
+	}
+	f.common = uint8(slices.Index(counts[:], slices.Max(counts[:])))
+	f.others = len(values) - counts[f.common]
+	return f
+}
+
+// key maps numbers to integers in the same order.
+func key(x float32) uint32 {
+	bits := math.Float32bits(x + 0) // makes −0 into 0
+	return bits ^ (uint32(int32(bits)>>31) | 1<<31)
+}
+
+// cut returns thresholds halfway between values, at quantiles of an even sample of those that are not zero.
+// Zero has a bin of its own, so a sparse column spends its bins on what is rare.
+func cut(values []float32, maxBins int) []float32 {
+	const perBin = 8
+	var sample []float32
+	for _, x := range values {
+		if x < 0 || x > 0 {
+			sample = append(sample, x)
+		}
+	}
+	n := min(len(sample), perBin*maxBins)
+	for i := range n {
+		sample[i] = sample[i*len(sample)/n]
+	}
+	sample = sample[:n]
+	if slices.Contains(values, 0) {
+		sample = append(sample, 0)
+	}
+	slices.Sort(sample)
+	if distinct := slices.Compact(slices.Clone(sample)); len(distinct) <= maxBins {
+		sample = distinct
+	}
+	var cuts []float32
+	for i, from := 1, 0; i < len(sample) && len(cuts) < maxBins-1; i++ {
+		low, high := sample[i-1], sample[i]
+		if low < high && (low == 0 || high == 0 || (i-from)*(maxBins-len(cuts)) >= len(sample)-from) {
+			middle := low/2 + high/2
+			if !(middle < high) {
+				middle = low
+			}
+			cuts, from = append(cuts, middle), i
+		}
+	}
+	return append(cuts, math.MaxFloat32)
+}
+
+// stripeBins is the most bins in a stripe, few enough to stay in the processor's cache.
+const stripeBins = 1 << 13
+
+// A stripe lists, row by row, the bins of some features that are not their common one.
+type stripe struct {
+	first  int      // where its bins start in a histogram
+	starts []uint32 // by row, into bins
+	bins   []uint16
+}
+
+// layOut gives the features their places in a histogram, and returns its stripes and length.
+func layOut(features []feature, rows int) (stripes []stripe, length int) {
+	for len(features) > 0 {
+		s := stripe{first: length, starts: make([]uint32, rows+1)}
+		n, entries := 0, 0
+		for ; n < len(features) && length+len(features[n].cuts)+1-s.first <= stripeBins; n++ {
+			features[n].first = length
+			length, entries = length+len(features[n].cuts)+1, entries+features[n].others
+		}
+		s.bins = make([]uint16, entries+1)
+		end := uint32(0)
+		for i := range rows {
+			for j := range features[:n] {
+				f := &features[j]
+				s.bins[end] = uint16(f.first-s.first) + uint16(f.bins[i])
+				end += (uint32(f.bins[i]^f.common) + 255) >> 8 // keeps it unless it is the common bin
+			}
+			s.starts[i+1] = end
+		}
+		stripes, features = append(stripes, s), features[n:]
+	}
+	return stripes, length
+}
+
+// add adds the rows' sums to a histogram, which has stripeBins of room after its end.
+func (s *stripe) add(histogram []sum, rows []int32, sums []sum) {
+	const mask = stripeBins - 1 // spares the bounds checks
+	h := (*[stripeBins]sum)(histogram[s.first:])
+	for _, i := range rows {
+		v, bins := sums[i], s.bins[s.starts[i]:s.starts[i+1]]
+		for ; len(bins) > 4; bins = bins[4:] {
+			h[bins[0]&mask] += v
+			h[bins[1]&mask] += v
+			h[bins[2]&mask] += v
+			h[bins[3]&mask] += v
+		}
+		for _, b := range bins {
+			h[b&mask] += v
+		}
+	}
+}

@@ -21,6 +21,7 @@ var kept = [...][]string{
 	{"db.namespace", "db.name"},
 	{"db.operation.name", "db.operation"},
 	{"db.system.name", "db.system"},
+	{"epicenter.stage"},
 	{"error.type"},
 	{"faas.coldstart"},
 	{"http.request.method", "http.method"},

@@ -1,0 +1,71 @@
+// Ship builds Epicenter's images, and pushes, deploys or saves them. A function goes through func's own client,
+// in the steps that `kn func deploy` takes, except that its func.yaml is never rewritten.
+//
+//	ship [flags] FOLDER...
+//
+// A FOLDER holds a function, or else a program, which gets the image "serve". Run it at the top of the checkout.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"runtime"
+	"syscall"
+
+	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/tarball"
+)
+
+// An order says what to make of each folder.
+type order struct {
+	registry, tag, arch string
+	program             string // the name of a program's image
+	namespace           string // where to deploy functions, if anywhere
+	save                string // the folder for image archives, which are then not pushed
+	onnxRuntime         string // the library for the functions that score
+}
+
+func main() {
+	log.SetFlags(0)
+	log.SetPrefix("ship: ")
+	var o order
+	flag.StringVar(&o.registry, "registry", "", "registry and path for the images")
+	flag.StringVar(&o.tag, "tag", "latest", "tag of the images")
+	flag.StringVar(&o.arch, "arch", runtime.GOARCH, "architecture of the cluster's nodes")
+	flag.StringVar(&o.program, "program", "serve", "name for the image of a folder that is no function")
+	flag.StringVar(&o.namespace, "deploy", "", "deploy the functions to this `namespace`")
+	flag.StringVar(&o.save, "save", "", "write the images to this `folder`, and push nothing")
+	flag.StringVar(&o.onnxRuntime, "onnxruntime", os.Getenv("EPICENTER_ONNXRUNTIME"), "ONNX Runtime's shared `library`")
+	flag.Parse()
+	if o.registry == "" {
+		log.Fatal("no registry: name one that the cluster can pull from, as in 'make deploy REGISTRY=HOST/PATH'")
+	}
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	for _, folder := range flag.Args() {
+		ship := o.shipFunction
+		if _, err := os.Stat(filepath.Join(folder, "func.yaml")); err != nil {
+			ship = o.shipProgram
+		}
+		if err := ship(ctx, folder); err != nil {
+			log.Fatalf("%s: %v", folder, err)
+		}
+	}
+}
+
+func (o order) reference(image string) (name.Tag, error) {
+	return name.NewTag(fmt.Sprintf("%s/%s:%s", o.registry, image, o.tag))
+}
+
+// archive writes an image in the form that `docker load` and `crane push` read.
+func (o order) archive(tag name.Tag, image v1.Image) error {
+	file := fmt.Sprintf("image-%s_%s_linux_%s.tar", filepath.Base(tag.RepositoryStr()), o.tag, o.arch)
+	return tarball.WriteToFile(filepath.Join(o.save, file), tag, image)
+}

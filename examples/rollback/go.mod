@@ -1,0 +1,3 @@
+module github.com/epicenter-dev/epicenter/examples/rollback
+
+go 1.26.0

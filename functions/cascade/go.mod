@@ -1,0 +1,3 @@
+module github.com/epicenter-dev/epicenter/functions/cascade
+
+go 1.26.0

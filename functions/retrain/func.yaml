@@ -1,0 +1,20 @@
+specVersion: 0.36.0
+name: retrain
+runtime: go
+created: 2027-01-01T00:00:00Z
+build:
+  builder: host
+run:
+  envs:
+  - value: '{{ secret:epicenter }}'
+  - name: GOMEMLIMIT
+    value: 896MiB
+deploy:
+  labels:
+  - {key: app.kubernetes.io/part-of, value: epicenter}
+  - {key: networking.knative.dev/visibility, value: cluster-local}
+  options:
+    scale: {target: 10, max: 1}
+    resources:
+      requests: {cpu: 25m, memory: 64Mi}
+      limits: {memory: 1024Mi}

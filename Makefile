@@ -6,7 +6,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo deve
 LDFLAGS := -s -w -X github.com/epicenter-dev/epicenter/internal/cli.version=$(VERSION)
 CORPUS ?= ../shared/corpus
 
-.PHONY: lab-up lab-down build demo test lint integration accuracy
+.PHONY: lab-up lab-down build demo test lint integration accuracy bench
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o bin/epicenter ./cmd/epicenter
@@ -31,3 +31,7 @@ lab-up:
 
 lab-down:
 	lab/down
+
+# ONLY is a regular expression that chooses comparisons by name.
+bench:
+	@go run ./bench -only '$(value ONLY)'

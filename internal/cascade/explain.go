@@ -1,0 +1,163 @@
+package cascade
+
+import (
+	"slices"
+	"time"
+)
+
+// A Cascade says where the danger to a workload comes from, and where it may go next.
+type Cascade struct {
+	// Origin failed first, at Began. It is the workload itself if the danger is a relapse, and empty if no fault is behind it.
+	Origin  string    `json:"origin,omitempty"`
+	Began   time.Time `json:"began,omitzero"`
+	Path    []string  `json:"path"`    // those that have failed, from the origin on, then the victims
+	Because string    `json:"because"` // the weightiest reason, in words
+	Victims []Victim  `json:"victims"` // the workload itself, then those that usually follow it
+	Support int       `json:"support"` // how often faults have come this way before
+	Past    []Run     `json:"past,omitempty"`
+}
+
+// A Victim is a workload that may fail. Only the first one's probability is limited to the horizon.
+type Victim struct {
+	Workload     string  `json:"workload"`
+	Probability  float64 `json:"probability"`
+	DelaySeconds float64 `json:"delay_seconds,omitempty"` // the median after the last workload on the path that has failed
+}
+
+// A Run is a past cascade: workloads, and when each began to fail.
+type Run struct {
+	Path   []string    `json:"path"`
+	Onsets []time.Time `json:"onsets"`
+}
+
+// pullReasons end with the name of the workload that pulls.
+var pullReasons = [channels]string{
+	viaRule:       "it often follows ",
+	viaCompany:    "it has failed together with ",
+	viaCallee:     "it calls ",
+	viaCaller:     "it is called by ",
+	viaNode:       "it shares a node with ",
+	viaDomain:     "it shares a fault domain with ",
+	viaMetrics:    "its metrics move with those of ",
+	viaAnyToProne: "it fails often, and faults are spreading, lately to ",
+	viaAny:        "faults are spreading, lately to ",
+}
+
+func (s *scene) explain(f *frame, who int, weights *terms, probability float64) *Cascade {
+	const shown = 3 // past cascades
+	m, it := f.memory, &f.of[who]
+	c := &Cascade{Path: []string{s.names[who]}, Victims: []Victim{{Workload: s.names[who], Probability: probability}}}
+	var shares terms
+	for k := range shares {
+		shares[k] = it.terms[k] * weights[k]
+	}
+	via, ok := f.strongestPull(who, &shares)
+	if !ok {
+		var relapse bool
+		if c.Because, relapse = ownReason(&shares); relapse {
+			c.Origin, c.Began = s.names[who], it.last.start.UTC()
+		}
+		return c
+	}
+	failed := s.traceBack(m, f.fresh[it.source[via].fresh], who)
+	var path []int
+	for _, f := range failed {
+		path = append(path, f.who)
+	}
+	path = append(path, who)
+	c.Origin, c.Began, c.Path = s.names[path[0]], failed[0].start.UTC(), pick(s.names, path)
+	c.Because = pullReasons[via] + c.Path[len(path)-2]
+
+	taken := m.longestTaken(path)
+	last := len(taken.path) - 2
+	c.Support, c.Victims[0].DelaySeconds = len(taken.runs), taken.delay(last, last+1).Seconds()
+	for _, onsets := range slices.Backward(taken.runs[max(0, len(taken.runs)-shown):]) {
+		run := Run{Path: pick(s.names, taken.path)}
+		for _, t := range onsets {
+			run.Onsets = append(run.Onsets, t.UTC())
+		}
+		c.Past = append(c.Past, run)
+	}
+	for {
+		onward := slices.DeleteFunc(m.extend(taken), func(next sequence) bool {
+			victim := next.path[len(next.path)-1]
+			return f.of[victim].faulty || slices.Contains(path, victim)
+		})
+		if len(onward) == 0 {
+			return c
+		}
+		taken = slices.MinFunc(onward, bySupport)
+		end := len(taken.path) - 1
+		c.Path = append(c.Path, s.names[taken.path[end]])
+		c.Victims = append(c.Victims, Victim{s.names[taken.path[end]], probability * float64(len(taken.runs)) / float64(c.Support), taken.delay(last, end).Seconds()})
+	}
+}
+
+func total(shares []float64) (t float64) {
+	for _, share := range shares {
+		t += share
+	}
+	return t
+}
+
+// strongestPull returns the channel through which others' faults add most to a workload's hazard, unless they add little.
+func (f *frame) strongestPull(who int, shares *terms) (via channel, ok bool) {
+	const little = 0.2
+	var by [channels]float64
+	by[viaRule], by[viaMetrics] = shares[termDue], shares[termAlike]
+	for c := range channels {
+		if by[c] += total(shares.pull(c)); f.of[who].source[c].pull == 0 || f.fresh[f.of[who].source[c].fresh].who == who {
+			by[c] = 0
+		}
+	}
+	return channel(slices.Index(by[:], slices.Max(by[:]))), total(by[:]) > little*total(shares[:])
+}
+
+func ownReason(shares *terms) (because string, relapse bool) {
+	rate := total(shares[termShared:termStrainWorst]) + total(shares[termCycle:termRelapse])
+	strain, again := total(shares[termStrainWorst:termDue]), total(shares[termRelapse:termPull])
+	switch max(rate, strain, again) {
+	case rate:
+		return "it fails often", false
+	case strain:
+		return "its metrics are far from their recent past", false
+	default:
+		return "it has only just recovered", true
+	}
+}
+
+// traceBack returns the faults that led to one, and that one. Each is the latest before the next that has
+// often led to it, or that it calls.
+func (s *scene) traceBack(m *memory, last fault, victim int) []fault {
+	chain := []fault{last}
+	for len(chain) < maxPath-1 {
+		head := chain[0]
+		before := between(s.record.all, head.start.Add(-m.window()), head.start-1)
+		before = slices.Clone(before[max(0, len(before)-maxCompany):])
+		slices.Reverse(before)
+		i := slices.IndexFunc(before, func(f fault) bool {
+			if f.who == victim || slices.ContainsFunc(chain, func(g fault) bool { return g.who == f.who }) {
+				return false
+			}
+			return contains(m.space.callees[head.who], f.who) ||
+				slices.ContainsFunc(m.linksFrom(f.who), func(l link) bool { return l.frequent && l.to == head.who })
+		})
+		if i < 0 {
+			break
+		}
+		chain = slices.Insert(chain, 0, before[i])
+	}
+	return chain
+}
+
+// longestTaken returns the longest end of a path that faults have taken before, or else its last step with no runs.
+func (m *memory) longestTaken(path []int) sequence {
+	s := m.begin(path[0])
+	for _, who := range path[1:] {
+		s = m.follow(s, who)
+	}
+	if len(s.runs) > 0 || len(path) == 2 {
+		return s
+	}
+	return m.longestTaken(path[1:])
+}

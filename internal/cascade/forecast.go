@@ -1,0 +1,94 @@
+package cascade
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/epicenter-dev/epicenter/internal/forecast"
+	"github.com/epicenter-dev/epicenter/internal/telemetry"
+)
+
+// A Row gives the probability that a workload begins to fail within the horizon.
+type Row struct {
+	forecast.Row
+	Faulty  bool     `json:"faulty,omitempty"`  // it is failing already, so the probability is zero
+	Cascade *Cascade `json:"cascade,omitempty"` // given where the probability is high enough to keep a warning standing
+}
+
+// Forecast yields the rows of each step in turn, in order of target, each from the history up to its own time.
+// The slice is reused for the next step.
+func (m *Model) Forecast(h *History, grid forecast.Grid, yield func(rows []Row) error) error {
+	if h.Step != m.Step || grid.Step != m.Step {
+		return fmt.Errorf("the model has a step of %v, but the history was gathered at %v and is asked for every %v", m.Step, h.Step, grid.Step)
+	}
+	s := newScene(&m.background, h, grid)
+	var w windows
+	if len(m.ensemble.networks) > 0 {
+		w = newWindows(len(s.names))
+	}
+	var rows []Row
+	networks := make([]float64, len(s.names))
+	return s.sweep(grid, w, func(_ int, f *frame) (err error) {
+		if w != nil {
+			if networks, err = m.ensemble.logits(w); err != nil {
+				return err
+			}
+		}
+		rows = rows[:0]
+		for who := range f.of {
+			if s.exists(f, who) {
+				rows = append(rows, m.row(s, f, who, networks[who]))
+			}
+		}
+		return yield(rows)
+	})
+}
+
+func (m *Model) row(s *scene, f *frame, who int, networks float64) Row {
+	it := &f.of[who]
+	row := Row{Row: forecast.Row{Time: f.time.UTC(), Target: s.names[who], Usual: -math.Expm1(-it.terms[termRate])}, Faulty: it.faulty}
+	if it.faulty {
+		return row
+	}
+	row.Probability = m.Calibration.Probability(m.Blend.logOdds(it.terms.logOdds(&m.Weights), networks))
+	if row.Probability >= m.Policy.Clear {
+		row.Cascade = s.explain(f, who, &m.Weights, row.Probability)
+	}
+	return row
+}
+
+// At returns the rows for one time: the same that Forecast gives for it.
+func (m *Model) At(h *History, now telemetry.Time) (rows []Row, err error) {
+	err = m.Forecast(h, forecast.Grid{Start: now, Step: m.Step, Len: 1}, func(r []Row) error {
+		rows = r
+		return nil
+	})
+	return rows, err
+}
+
+// A Warning says that a workload is likely to be next or, once cleared, that it no longer is.
+type Warning struct {
+	forecast.Warning
+	Cascade *Cascade `json:"cascade,omitempty"` // of a raised warning
+}
+
+// Warn passes one step's rows to the tracker, marks those under warning, and returns the warnings raised or cleared.
+// The episodes are the history's.
+func (m *Model) Warn(tracker *forecast.Tracker, now telemetry.Time, rows []Row, episodes map[string][]telemetry.Interval) []Warning {
+	plain := make([]*forecast.Row, len(rows))
+	for i := range rows {
+		plain[i] = &rows[i].Row
+	}
+	var warnings []Warning
+	for _, change := range tracker.Step(m.Policy, now, plain, episodes) {
+		w := Warning{Warning: change}
+		i, found := slices.BinarySearchFunc(rows, change.Target, func(r Row, target string) int { return cmp.Compare(r.Target, target) })
+		if found && change.State == forecast.Raised {
+			w.Cascade = rows[i].Cascade
+		}
+		warnings = append(warnings, w)
+	}
+	return warnings
+}

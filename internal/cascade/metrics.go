@@ -1,0 +1,235 @@
+package cascade
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/epicenter-dev/epicenter/internal/forecast"
+	"github.com/epicenter-dev/epicenter/internal/telemetry"
+)
+
+const (
+	baselineSteps = 48 // what a reading is compared with, and what two workloads' metrics are compared over
+	staleSteps    = 5  // how long a reading stands when no other comes
+	minReadings   = 8  // in a baseline
+	resourceSlots = 4  // metrics that the networks see one by one
+)
+
+// metrics are the readings of each workload, one a step. They are judged only against their own
+// recent past, so units do not matter and a new workload needs no training.
+type metrics struct {
+	step time.Duration
+	of   [][]track // by workload, in order of name
+}
+
+// A track is one metric of one workload: the mean over its series, with counters as rates.
+type track struct {
+	name   string
+	slot   int // its place among the resources, or -1
+	first  int // the step of values[0]
+	values []float32
+}
+
+// stepOf returns the number of the last step that is complete at t.
+func (m metrics) stepOf(t telemetry.Time) int {
+	return int(forecast.Floor(t, m.step) / telemetry.Time(m.step))
+}
+
+// newMetrics lays out the samples in (from, to]. A step with none is NaN.
+func newMetrics(h *History, index map[string]int, resources []string, from, to telemetry.Time) metrics {
+	m := metrics{step: h.Step, of: make([][]track, len(index))}
+	grouped := make([][]*series, len(index))
+	for _, id := range slices.Sorted(maps.Keys(h.Series)) {
+		s := *h.Series[id]
+		if s.Samples = s.Samples[s.after(from):s.after(to)]; len(s.Samples) > 0 {
+			grouped[index[s.Workload]] = append(grouped[index[s.Workload]], &s)
+		}
+	}
+	for who, list := range grouped {
+		slices.SortStableFunc(list, func(a, b *series) int { return cmp.Compare(a.Name, b.Name) })
+		for len(list) > 0 {
+			n := 1
+			for n < len(list) && list[n].Name == list[0].Name {
+				n++
+			}
+			m.of[who] = append(m.of[who], m.newTrack(list[:n], slices.Index(resources, list[0].Name)))
+			list = list[n:]
+		}
+	}
+	return m
+}
+
+func (m metrics) newTrack(list []*series, slot int) track {
+	stepFor := func(x sample) int { return m.stepOf(x.Time-1) + 1 }
+	first, last := math.MaxInt, math.MinInt
+	for _, s := range list {
+		first, last = min(first, stepFor(s.Samples[0])), max(last, stepFor(s.Samples[len(s.Samples)-1]))
+	}
+	sums, counts := make([]float32, last-first+1), make([]float32, last-first+1)
+	for _, s := range list {
+		for i, x := range s.Samples {
+			if s.Cumulative {
+				if i == 0 || x.Time.Sub(s.Samples[i-1].Time) > staleSteps*m.step {
+					continue
+				}
+				before := s.Samples[i-1]
+				if x.Value >= before.Value { // otherwise it has restarted from zero
+					x.Value -= before.Value
+				}
+				x.Value /= x.Time.Sub(before.Time).Seconds()
+			}
+			const limit = 1e30 // so that sums stay finite
+			sums[stepFor(x)-first] += float32(min(max(x.Value, -limit), limit))
+			counts[stepFor(x)-first]++
+		}
+	}
+	for k := range sums {
+		sums[k] /= counts[k]
+	}
+	return track{list[0].Name, slot, first, sums}
+}
+
+// slice returns those values of the steps in (from, to] that the track has, and the step of the first.
+func (t track) slice(from, to int) (values []float32, first int) {
+	clamp := func(step int) int { return min(max(step+1-t.first, 0), len(t.values)) }
+	return t.values[clamp(from):clamp(to)], t.first + clamp(from)
+}
+
+// deviation returns the z-score of the latest reading against the steps before, or zero if either is lacking.
+func (t track) deviation(step int) float64 {
+	const floor = 0.02 // of the mean: a flat history would make any change infinite
+	latest := math.NaN()
+	recent, _ := t.slice(step-staleSteps, step)
+	for _, x := range recent {
+		if !isNaN(x) {
+			latest = float64(x)
+		}
+	}
+	var n, total, squares float64 // of distances from the latest, which keeps the sums small
+	baseline, _ := t.slice(step-staleSteps-baselineSteps, step-staleSteps)
+	for _, x := range baseline {
+		if !isNaN(x) {
+			d := latest - float64(x)
+			n, total, squares = n+1, total+d, squares+d*d
+		}
+	}
+	if n < minReadings || math.IsNaN(latest) || total == 0 {
+		return 0
+	}
+	rise := total / n
+	return rise / (math.Sqrt(max(0, squares/n-rise*rise)) + floor*max(math.Abs(latest), math.Abs(latest-rise)))
+}
+
+func isNaN(x float32) bool { return math.IsNaN(float64(x)) }
+
+// A strain says how far a workload's metrics are from their recent past.
+type strain struct {
+	worst, broad float64                // from 0 to 1: the largest and the mean excess over three sigmas
+	resources    [resourceSlots]float64 // from -1 to 1
+}
+
+func (m metrics) strain(who int, t telemetry.Time) (s strain) {
+	const usual = 3 // sigmas
+	if len(m.of[who]) == 0 {
+		return s
+	}
+	var judged float64
+	step := m.stepOf(t)
+	for _, track := range m.of[who] {
+		z := track.deviation(step)
+		excess := min(max(math.Abs(z)/usual-1, 0), 1)
+		s.worst, s.broad, judged = max(s.worst, excess), s.broad+excess, judged+indicator(z != 0)
+		if track.slot >= 0 {
+			s.resources[track.slot] = z / (usual + math.Abs(z))
+		}
+	}
+	s.broad /= max(judged, 1)
+	return s
+}
+
+// changes are a track's moves over the baseline, as a unit vector; a step without a reading has none.
+type changes struct {
+	name string
+	unit [baselineSteps]float32
+}
+
+// changes appends those of a workload's tracks that moved often enough up to a step.
+func (m metrics) changes(list []changes, who, step int) []changes {
+	for _, t := range m.of[who] {
+		c := changes{name: t.name}
+		values, first := t.slice(step-baselineSteps, step)
+		var moves, squares float64
+		before := float32(math.NaN())
+		for i, x := range values {
+			if d := x - before; !isNaN(d) && d != 0 {
+				c.unit[step-first-i] = d
+				moves, squares = moves+1, squares+float64(d)*float64(d)
+			}
+			if !isNaN(x) {
+				before = x
+			}
+		}
+		if moves >= minReadings {
+			length := math.Sqrt(squares)
+			for i, d := range c.unit {
+				c.unit[i] = float32(float64(d) / length)
+			}
+			list = append(list, c)
+		}
+	}
+	return list
+}
+
+// likeness returns, for each workload, how closely its metrics moved with one's up to t: the square of the mean
+// correlation of their changes. Workloads that rise and fall together share traffic, a host or a dependency,
+// so this is spatial correlation where no call graph or placement says so. It is nil if there is nothing to compare.
+func (m metrics) likeness(who int, t telemetry.Time) []float64 {
+	step := m.stepOf(t)
+	own := m.changes(nil, who, step)
+	if len(own) == 0 {
+		return nil
+	}
+	likeness := make([]float64, len(m.of))
+	var theirs []changes
+	for other := range m.of {
+		theirs = m.changes(theirs[:0], other, step)
+		var total float32
+		for i := range theirs {
+			if k, ok := slices.BinarySearchFunc(own, theirs[i].name, func(c changes, name string) int { return cmp.Compare(c.name, name) }); ok {
+				for s := range baselineSteps {
+					total += own[k].unit[s] * theirs[i].unit[s]
+				}
+			}
+		}
+		if other != who && total > 0 {
+			likeness[other] = float64(total*total) / float64(len(own)*len(theirs))
+		}
+	}
+	return likeness
+}
+
+// chooseResources returns the metrics for the networks: those that most workloads have, and one for each of
+// CPU, memory, disk and network before any other.
+func chooseResources(h *History) []string {
+	having := map[string]map[string]bool{}
+	for _, s := range h.Series {
+		if having[s.Name] == nil {
+			having[s.Name] = map[string]bool{}
+		}
+		having[s.Name][s.Workload] = true
+	}
+	names := slices.SortedFunc(maps.Keys(having), func(a, b string) int {
+		return cmp.Or(cmp.Compare(len(having[b]), len(having[a])), cmp.Compare(a, b))
+	})
+	var chosen []string
+	for _, kind := range []string{"cpu", "mem", "disk|fs", "net"} {
+		if i := slices.IndexFunc(names, regexp.MustCompile("(?i)"+kind).MatchString); i >= 0 {
+			chosen, names = append(chosen, names[i]), slices.Delete(names, i, i+1)
+		}
+	}
+	return append(chosen, names[:min(len(names), resourceSlots-len(chosen))]...)
+}

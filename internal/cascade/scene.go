@@ -1,0 +1,144 @@
+package cascade
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/epicenter-dev/epicenter/internal/forecast"
+	"github.com/epicenter-dev/epicenter/internal/telemetry"
+)
+
+// A background is what a model keeps of the history that it learned from. Forecasts go on counting from there.
+type background struct {
+	Step       time.Duration         `json:"step_ns"`
+	Horizon    time.Duration         `json:"horizon_ns"`
+	Until      telemetry.Time        `json:"until_ns"`
+	Workloads  []string              `json:"workloads"` // sorted
+	Resources  []string              `json:"resources"`
+	Faults     [][3]int64            `json:"faults"` // an index of Workloads, a start and an end
+	Calls      []telemetry.Call      `json:"calls"`
+	Placements []telemetry.Placement `json:"placements"`
+}
+
+// A scene is a background and a history, indexed for forecasting. It may hold the future:
+// whatever is read from it for a time depends only on what had happened by then.
+type scene struct {
+	*background
+	names   []string
+	named   []bool // by the model, a call or a placement, and so known at all times
+	record  record
+	space   space
+	metrics metrics
+
+	memory    *memory // the last one counted
+	countedAt telemetry.Time
+	alike     map[fault][]float64
+}
+
+func newScene(b *background, h *History, grid forecast.Grid) *scene {
+	s := &scene{background: b, names: h.workloads(b.Workloads), alike: map[fault][]float64{}}
+	index := make(map[string]int, len(s.names))
+	for who, name := range s.names {
+		index[name] = who
+	}
+
+	var faults []fault
+	for _, f := range b.Faults {
+		faults = append(faults, fault{index[b.Workloads[f[0]]], telemetry.Time(f[1]), telemetry.Time(f[2]), true})
+	}
+	for key, end := range h.Faults {
+		faults = append(faults, fault{index[key.Workload], key.Start, max(cmp.Or(end, never), key.Start), false})
+	}
+	s.record = newRecord(faults, len(s.names))
+
+	s.named = make([]bool, len(s.names))
+	calls, placements := slices.Collect(maps.Keys(h.Calls)), slices.Collect(maps.Keys(h.Placements))
+	for _, p := range placements {
+		s.named[index[p.Workload]] = true
+	}
+	for _, p := range b.Placements {
+		if !s.named[index[p.Workload]] { // pods move, so where the history places one it overrules the model
+			placements = append(placements, p)
+		}
+	}
+	for _, c := range calls {
+		s.named[index[c.From]], s.named[index[c.To]] = true, true
+	}
+	for _, name := range b.Workloads {
+		s.named[index[name]] = true
+	}
+	s.space = newSpace(index, append(calls, b.Calls...), placements)
+	s.metrics = newMetrics(h, index, b.Resources, grid.Start.Add(-seriesLookback(b.Step, b.Horizon)), grid.Time(grid.Len))
+	return s
+}
+
+// memoryAt returns the latest count before t. Counts are made at fixed times, so that any sweep finds the same.
+func (s *scene) memoryAt(t telemetry.Time) *memory {
+	at := forecast.Floor(t, recountEvery*s.Horizon)
+	if s.memory == nil || s.countedAt != at {
+		s.memory, s.countedAt = remember(s.remembered(at), s.space, at, s.Horizon, len(s.Workloads)), at
+		maps.DeleteFunc(s.alike, func(origin fault, _ []float64) bool { return t.Sub(origin.start) > s.memory.window() })
+	}
+	return s.memory
+}
+
+// remembered returns the faults that count at t: the model's own, and any others within the retention.
+func (s *scene) remembered(t telemetry.Time) record {
+	r := record{of: make([][]fault, len(s.names))}
+	for _, f := range until(s.record.all, t) {
+		if t.Sub(f.start) >= Retention {
+			if !f.learned {
+				continue
+			}
+			f.end = min(f.end, s.Until)
+		}
+		r.all, r.of[f.who] = append(r.all, f), append(r.of[f.who], f)
+	}
+	return r
+}
+
+// likeness compares the metrics of all workloads with an origin's, as they were up to its onset.
+func (s *scene) likeness(origin fault) []float64 {
+	likeness, ok := s.alike[origin]
+	if !ok {
+		likeness = s.metrics.likeness(origin.who, origin.start)
+		s.alike[origin] = likeness
+	}
+	return likeness
+}
+
+// exists reports whether a workload is known at the time of a frame, and has not long since vanished.
+func (s *scene) exists(f *frame, who int) bool {
+	if last := f.of[who].last; s.named[who] || last.start != 0 && last.end > f.time.Add(-Retention) {
+		return true
+	}
+	step := s.metrics.stepOf(f.time)
+	return slices.ContainsFunc(s.metrics.of[who], func(t track) bool {
+		values, _ := t.slice(step-baselineSteps, step)
+		return slices.ContainsFunc(values, func(x float32) bool { return !isNaN(x) })
+	})
+}
+
+// sweep visits the frame of each step. Unless w is nil, it holds the windows that end at that frame.
+// Both are valid only during the visit.
+func (s *scene) sweep(grid forecast.Grid, w windows, visit func(k int, f *frame) error) error {
+	var f frame
+	first := 0
+	if w != nil {
+		first = 1 - windowSteps
+	}
+	for k := first; k < grid.Len; k++ {
+		s.look(&f, grid.Time(k))
+		if w != nil {
+			w.push(&f)
+		}
+		if k >= 0 {
+			if err := visit(k, &f); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,111 @@
+package cascade
+
+import (
+	"math"
+	"time"
+)
+
+// A channel is a way in which one workload's fault bears on another.
+type channel int
+
+const (
+	viaRule channel = iota
+	viaCompany
+	viaCallee
+	viaCaller
+	viaNode
+	viaDomain
+	viaMetrics
+	viaAnyToProne
+	viaAny
+	channels
+)
+
+// The time scales, in horizons, over which an onset's pull on others, and a workload's tendency to relapse, fade.
+var (
+	pullScales    = [...]float64{0.25, 1}
+	relapseScales = [...]float64{1, 4, 16, 64}
+)
+
+// cycles are the periods on which scheduled jobs and people usually act.
+var cycles = [...]time.Duration{15 * time.Minute, time.Hour, 24 * time.Hour}
+
+// The places of the terms. Each is a rough guess at the onsets to expect within the horizon, for one reason.
+const (
+	termShared = iota
+	termRate
+	termRecent
+	termStrainWorst
+	termStrainBroad
+	termDue // mined rules, by their delays
+	termAlike
+	termCycle
+	termRelapse      = termCycle + len(cycles)
+	termRelapseProne = termRelapse + len(relapseScales)
+	termPull         = termRelapseProne + len(relapseScales) // by channel, then scale
+	termCount        = termPull + int(channels)*len(pullScales)
+)
+
+// terms are the reasons that a workload has to fail, or a weight for each.
+type terms [termCount]float64
+
+func (t *terms) pull(c channel) []float64 {
+	return t[termPull+int(c)*len(pullScales):][:len(pullScales)]
+}
+
+// hazard is the number of onsets to expect, given weights. The reasons add up, as in a Hawkes process.
+func (t *terms) hazard(weights *terms) float64 {
+	var sum float64
+	for k := range t {
+		sum += t[k] * weights[k]
+	}
+	return sum
+}
+
+// logOdds returns the log-odds of at least one onset.
+func (t *terms) logOdds(weights *terms) float64 {
+	hazard := min(max(t.hazard(weights), 1e-12), 10)
+	return math.Log(math.Expm1(hazard))
+}
+
+// A tally is all that fitting needs to know of a period.
+type tally struct {
+	positives []terms // a sample of the steps before an onset
+	each      float64 // how many such steps each stands for
+	sum       terms   // over all steps at which a workload was healthy
+}
+
+// add counts a step at which a workload was healthy.
+func (t *tally) add(row *terms, positive bool) {
+	for k := range row {
+		t.sum[k] += row[k]
+	}
+	if positive {
+		t.positives = append(t.positives, *row)
+	}
+}
+
+// fit returns the weights, by expectation-maximisation. They cannot be negative, and a gamma prior keeps a
+// term that has seldom applied near a modest default, so a handful of faults is enough.
+// One onset makes several steps positive; worth is what a step counts for, so that it is evidence only once.
+func (t tally) fit(worth float64) terms {
+	const priorOnsets, priorWeight, rounds = 0.3, 0.1, 100
+	var weights terms
+	for k := range weights {
+		weights[k] = priorWeight
+	}
+	for range rounds {
+		var credit terms
+		for i := range t.positives {
+			row := &t.positives[i]
+			share := t.each / -math.Expm1(-row.hazard(&weights))
+			for k := range row {
+				credit[k] += share * row[k]
+			}
+		}
+		for k := range weights {
+			weights[k] = (priorOnsets + worth*credit[k]*weights[k]) / (priorOnsets/priorWeight + worth*t.sum[k])
+		}
+	}
+	return weights
+}

@@ -29,7 +29,8 @@ func New() *cobra.Command {
 		return fmt.Errorf("%w: see '%s --help'", err, cmd.CommandPath())
 	})
 	root.AddCommand(
-	// one verb a line
+		// one verb a line
+		inspectCommand(),
 	)
 	return root
 }

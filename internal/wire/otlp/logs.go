@@ -13,8 +13,9 @@ import (
 // FromLogs converts log records. A structured body becomes its JSON. Attributes are dropped, but for an exception's.
 func FromLogs(logs plog.Logs) *telemetry.Batch {
 	b := &telemetry.Batch{Logs: make([]telemetry.Log, 0, logs.LogRecordCount())}
+	known := sources{}
 	for _, resource := range logs.ResourceLogs().All() {
-		src := source(resource.Resource())
+		src := known.of(resource.Resource())
 		for _, scope := range resource.ScopeLogs().All() {
 			for _, record := range scope.LogRecords().All() {
 				body := cmp.Or(record.Body().AsString(), record.EventName())

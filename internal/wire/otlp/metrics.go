@@ -16,8 +16,9 @@ import (
 // A point that is flagged as having no value, or is not finite, is counted in Points and gives no sample.
 func FromMetrics(metrics pmetric.Metrics) *telemetry.Batch {
 	b := &telemetry.Batch{Points: map[string]int{}}
+	known := sources{}
 	for _, resource := range metrics.ResourceMetrics().All() {
-		src := source(resource.Resource())
+		src := known.of(resource.Resource())
 		for _, scope := range resource.ScopeMetrics().All() {
 			for _, m := range scope.Metrics().All() {
 				w := seriesWriter{batch: b, source: src, name: scrub.Name(m.Name())}

@@ -2,7 +2,6 @@
 package otlp
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -44,7 +43,14 @@ func DecodeJSON(signal Signal, body []byte) (*telemetry.Batch, error) {
 
 // DecodeValidJSON is DecodeJSON for a value that jsontext has already read.
 func DecodeValidJSON(signal Signal, body jsontext.Value) (*telemetry.Batch, error) {
-	return decode(signal, body, tempoUnmarshaler{}, &plog.JSONUnmarshaler{}, &pmetric.JSONUnmarshaler{})
+	read := func(body []byte) (*telemetry.Batch, error) {
+		return decode(signal, body, &ptrace.JSONUnmarshaler{}, &plog.JSONUnmarshaler{}, &pmetric.JSONUnmarshaler{})
+	}
+	b, err := read(body)
+	if err != nil || len(b.Spans)+len(b.Logs)+len(b.Points) == 0 {
+		return read(respell(body))
+	}
+	return b, nil
 }
 
 func decode(signal Signal, body []byte, t ptrace.Unmarshaler, l plog.Unmarshaler, m pmetric.Unmarshaler) (*telemetry.Batch, error) {
@@ -67,45 +73,6 @@ func convert[T any](signal Signal, body []byte, unmarshal func([]byte) (T, error
 		return nil, fmt.Errorf("OTLP %s: %s", signal, scrub.Name(cause))
 	}
 	return from(data), nil
-}
-
-// source reads who reported a resource's records.
-func source(resource pcommon.Resource) *telemetry.Source {
-	var s telemetry.Source
-	var knative, function, deployment, container string
-	for key, value := range resource.Attributes().All() {
-		var field *string
-		switch key {
-		case "service.name":
-			field = &s.Service
-		case "kn.service.name":
-			field = &knative
-		case "faas.name":
-			field = &function
-		case "k8s.deployment.name", "k8s.statefulset.name", "k8s.daemonset.name":
-			field = &deployment
-		case "k8s.namespace.name":
-			field = &s.Namespace
-		case "kn.revision.name":
-			field = &s.Revision
-		case "k8s.pod.name":
-			field = &s.Pod
-		case "k8s.container.name":
-			field = &s.Container
-		case "container.name":
-			field = &container
-		case "k8s.node.name":
-			field = &s.Node
-		default:
-			continue
-		}
-		*field = scrub.Name(value.Str())
-	}
-	if s.Service == "" || strings.HasPrefix(s.Service, "unknown_service") { // what an SDK says when it was not told
-		s.Service = cmp.Or(knative, function, deployment, s.Service)
-	}
-	s.Container = cmp.Or(s.Container, container)
-	return &s
 }
 
 // instant converts a timestamp. One beyond the year 2262 is unknown.

@@ -16,8 +16,9 @@ import (
 func FromTraces(traces ptrace.Traces) *telemetry.Batch {
 	b := &telemetry.Batch{Spans: make([]telemetry.Span, 0, traces.SpanCount())}
 	var attributes attributeReader
+	known := sources{}
 	for _, resource := range traces.ResourceSpans().All() {
-		src := source(resource.Resource())
+		src := known.of(resource.Resource())
 		for _, scope := range resource.ScopeSpans().All() {
 			for _, span := range scope.Spans().All() {
 				switch {

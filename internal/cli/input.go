@@ -1,0 +1,75 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/epicenter-dev/epicenter/internal/telemetry"
+	"github.com/epicenter-dev/epicenter/internal/wire"
+)
+
+// readInput reads all of paths into memory, as walkInput does.
+func readInput(cmd *cobra.Command, paths []string) (*telemetry.Batch, error) {
+	all := new(telemetry.Batch)
+	return all, walkInput(cmd, paths, func(b *telemetry.Batch) error {
+		all.Append(b)
+		return nil
+	})
+}
+
+// walkInput streams paths, and tells the user how far it is and what was skipped.
+func walkInput(cmd *cobra.Command, paths []string, yield func(*telemetry.Batch) error) error {
+	counts, err := walkWithProgress(cmd, paths, yield)
+	if err == nil {
+		const most = 5
+		printSkips(cmd.ErrOrStderr(), "skipped ", counts.Skipped[:min(most, len(counts.Skipped))])
+		if more := len(counts.Skipped) - most; more > 0 {
+			fmt.Fprintf(cmd.ErrOrStderr(), "skipped input in %d more places: 'epicenter inspect' lists them\n", more)
+		}
+	}
+	return err
+}
+
+// walkWithProgress stays silent for quick work. A terminal gets one line that is redrawn, and a log a line now and then.
+func walkWithProgress(cmd *cobra.Command, paths []string, yield func(*telemetry.Batch) error) (wire.Counts, error) {
+	out := cmd.ErrOrStderr()
+	every, layout, erase := 10*time.Second, "read %s of %s\n", ""
+	if file, ok := out.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+		every, layout, erase = 250*time.Millisecond, "\r\x1b[Kread %s of %s", "\r\x1b[K"
+	}
+	defer fmt.Fprint(out, erase)
+	last := time.Now()
+	return wire.Progress(func(done, total int64) {
+		if total > 0 && time.Since(last) >= every {
+			last = time.Now()
+			fmt.Fprintf(out, layout, humanize.Bytes(uint64(done)), humanize.Bytes(uint64(total)))
+		}
+	}).Walk(cmd.Context(), paths, yield)
+}
+
+func printSkips(out io.Writer, prefix string, skips []telemetry.Skip) {
+	for _, s := range skips {
+		times := ""
+		if s.Count > 1 {
+			times = fmt.Sprintf(" (%s in all)", humanize.Comma(int64(s.Count)))
+		}
+		fmt.Fprintf(out, "%s%s: %s%s\n", prefix, printable(s.Where), printable(s.Cause), times)
+	}
+}
+
+// printable quotes text that a terminal would otherwise act on.
+func printable(text string) string {
+	if strings.ContainsFunc(text, func(c rune) bool { return !unicode.IsGraphic(c) || c == unicode.ReplacementChar }) {
+		return strconv.Quote(text)
+	}
+	return text
+}

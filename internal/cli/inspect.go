@@ -1,0 +1,115 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/epicenter-dev/epicenter/internal/telemetry"
+	"github.com/epicenter-dev/epicenter/internal/wire"
+)
+
+func inspectCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "inspect PATH...",
+		Short: "Say what is in telemetry files, and what would be skipped",
+		Long: `Inspect reads files and folders as every other command does, and counts what they hold.
+
+It takes OTLP (protobuf and JSON), Jaeger, Tempo and Zipkin traces, Kubernetes objects, Events and
+audit logs, Alertmanager webhooks, Prometheus query results, and history in CSV. Formats are known
+by content, and may be compressed with gzip or zstd. The path - is the standard input.`,
+		Example: `  epicenter inspect telemetry/
+  epicenter inspect --json traces.jsonl.gz alerts.csv
+  kubectl get pods,events -A -o json | epicenter inspect -`,
+		Args: needPaths,
+	}
+	asJSON := jsonFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
+		var found inspection
+		counts, err := walkWithProgress(cmd, paths, func(b *telemetry.Batch) error {
+			found.Add(b)
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		found.Files, found.Skips = counts.Files, append([]telemetry.Skip{}, counts.Skipped...)
+		if *asJSON {
+			return printJSON(cmd, found)
+		}
+		return found.write(cmd.OutOrStdout())
+	}
+	return cmd
+}
+
+type inspection struct {
+	wire.Inventory
+	Files []wire.File      `json:"files"`
+	Skips []telemetry.Skip `json:"skips"`
+}
+
+func (v inspection) write(out io.Writer) error {
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	row := func(name string, n int, detail string, of ...any) {
+		if n > 0 {
+			for i, value := range of {
+				if count, ok := value.(int); ok {
+					of[i] = humanize.Comma(int64(count))
+				}
+			}
+			fmt.Fprintf(table, "%s\t%s%s\n", name, humanize.Comma(int64(n)), fmt.Sprintf(detail, of...))
+		}
+	}
+	row("Files", len(v.Files), "\t%s", v.formats())
+	row("Traces", v.Traces, "\t")
+	row("Spans", v.Spans, "\tfailed: %s", v.FailedSpans)
+	row("Services", v.Services, "\t%s", abridge(v.ServiceNames()))
+	row("Logs", v.Logs, "\twith a trace id: %s", v.LogsWithTrace)
+	row("Metric points", v.MetricPoints, "\tnames: %s", v.MetricNames)
+	row("Kubernetes objects", v.Objects, "\t")
+	row("Kubernetes Events", v.Events, "\twarnings: %s", v.Warnings)
+	row("Audit entries", v.Audits, "\trefused: %s", v.Refused)
+	row("Alerts", v.Alerts, "\tnames: %s", v.AlertNames)
+	row("Outages", v.Outages, "\t")
+	row("Faults", v.Faults, "\t")
+	row("Calls", v.Calls, "\t")
+	row("Placements", v.Placements, "\t")
+	if err := table.Flush(); err != nil {
+		return err
+	}
+	if !v.From.IsZero() {
+		fmt.Fprintf(out, "\nFrom %s to %s\n", v.From.Format(time.RFC3339), v.To.Format(time.RFC3339))
+	}
+	if v.Skipped == 0 {
+		_, err := fmt.Fprintln(out, "\nNothing was skipped.")
+		return err
+	}
+	_, err := fmt.Fprintf(out, "\nSkipped %s:\n", humanize.Comma(int64(v.Skipped)))
+	printSkips(out, "  ", v.Skips)
+	return err
+}
+
+func (v inspection) formats() string {
+	formats := map[string]bool{}
+	for _, file := range v.Files {
+		for _, format := range file.Formats {
+			formats[format] = true
+		}
+	}
+	return strings.Join(slices.Sorted(maps.Keys(formats)), ", ")
+}
+
+func abridge(names []string) string {
+	const most = 6
+	if len(names) > most {
+		names = append(names[:most], "…")
+	}
+	return printable(strings.Join(names, ", "))
+}

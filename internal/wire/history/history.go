@@ -1,0 +1,211 @@
+// Package history reads the CSV files that hold past alerts, outages, faults, calls, metrics and placement.
+package history
+
+import (
+	"bytes"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/epicenter-dev/epicenter/internal/telemetry"
+)
+
+const (
+	maxTitleLines = 50      // above the header
+	maxColumns    = 10_000  // in the header
+	maxHeldCells  = 1 << 22 // of rows that wait for a later one to settle how dates or numbers are written
+	batchCells    = 1 << 18 // read for each batch
+)
+
+// A Header says what a file holds, and how it is laid out.
+type Header struct {
+	table     *table
+	names     []string       // of the columns, as written
+	columns   map[string]int // their places, by our name for them
+	delimiter rune
+	above     int // lines before the header
+	offset    int // bytes before the header
+}
+
+// FindHeader looks in the first bytes of a file for the columns of a known table.
+func FindHeader(head []byte) (h Header, ok bool) {
+	for line := range bytes.Lines(head) {
+		for _, h.delimiter = range ",;\t|" {
+			names, err := h.rows(bytes.NewReader(line)).Read()
+			if err != nil {
+				continue
+			}
+			h.names, h.columns = names, place(names)
+			if h.table = match(h.columns); h.table != nil {
+				return h, true
+			}
+		}
+		if h.above, h.offset = h.above+1, h.offset+len(line); h.above > maxTitleLines {
+			break
+		}
+	}
+	return Header{}, false
+}
+
+// Kind names what the file holds, such as "alerts".
+func (h Header) Kind() string { return h.table.name }
+
+func (h Header) rows(r io.Reader) *csv.Reader {
+	rows := csv.NewReader(r)
+	rows.Comma, rows.FieldsPerRecord, rows.TrimLeadingSpace = h.delimiter, -1, h.delimiter != '\t'
+	return rows
+}
+
+// Read reads the file from its first byte, and yields it in batches. A cell that cannot be read ends it with an error
+// that names the line and column: a history with rows missing would teach the wrong thing.
+func (h Header) Read(file io.Reader, yield func(*telemetry.Batch) error) error {
+	if err := h.check(); err != nil {
+		return fmt.Errorf("line %d: %w", h.above+1, err)
+	}
+	if _, err := io.CopyN(io.Discard, file, int64(h.offset)); err != nil {
+		return err
+	}
+	rows := h.rows(file)
+	r := reader{Header: h, batch: new(telemetry.Batch), series: map[string]seriesPlaces{}}
+	for cells, line := 0, h.above; ; {
+		record, err := rows.Read()
+		if errors.Is(err, io.EOF) {
+			break
+		} else if syntax, ok := errors.AsType[*csv.ParseError](err); ok {
+			return fmt.Errorf("line %d, character %d: %w", h.above+syntax.StartLine, syntax.Column, syntax.Err)
+		} else if err != nil {
+			return fmt.Errorf("after line %d: %w", line, err)
+		}
+		line, _ = rows.FieldPos(0)
+		line += h.above
+		if err := r.offer(row{line, record}); err != nil {
+			return err
+		}
+		if cells += len(record); cells >= batchCells {
+			if err := yield(r.take()); err != nil {
+				return err
+			}
+			cells = 0
+		}
+	}
+	if len(r.held) > 0 {
+		return r.doubt
+	}
+	return yield(r.take())
+}
+
+func (h Header) check() error {
+	if len(h.names) > maxColumns {
+		return fmt.Errorf("more than %d columns", maxColumns)
+	}
+	first := map[string]int{}
+	for i, name := range h.names {
+		key := canonical(name)
+		if key == "" && h.table.name == "metrics" {
+			key = strings.TrimSpace(name)
+		}
+		if j, seen := first[key]; seen && key != "" {
+			return fmt.Errorf("columns %d and %d both give %q: remove or rename one", j+1, i+1, key)
+		}
+		first[key] = i
+	}
+	return nil
+}
+
+type row struct {
+	line  int
+	cells []string
+}
+
+// A reader turns rows into records.
+type reader struct {
+	Header
+	batch    *telemetry.Batch
+	series   map[string]seriesPlaces // by workload
+	measures []measure
+
+	style style
+	held  []row // since the first that could be read two ways
+	doubt error // about that one
+
+	row       // the current one
+	err error // about its first bad cell
+}
+
+// take returns the batch so far, and begins another.
+func (r *reader) take() *telemetry.Batch {
+	b := r.batch
+	r.batch = new(telemetry.Batch)
+	clear(r.series)
+	if len(b.Series) > 0 {
+		b.Points = map[string]int{}
+	}
+	for _, s := range b.Series {
+		b.Points[s.Name] += len(s.Samples)
+	}
+	return b
+}
+
+// offer reads a row, or holds it for as long as the file has not shown how to read an earlier one.
+func (r *reader) offer(next row) error {
+	if r.isFiller(next.cells) {
+		return nil
+	}
+	before := r.style
+	err := r.read(next)
+	if _, ambiguous := errors.AsType[ambiguity](err); err != nil && !ambiguous {
+		return err
+	}
+	if len(r.held) == 0 {
+		if r.doubt = err; err == nil {
+			return nil
+		}
+	}
+	if r.held = append(r.held, next); len(r.held)*len(r.names) > maxHeldCells {
+		return r.doubt
+	}
+	if r.style == before {
+		return nil
+	}
+	held := r.held
+	r.held = nil
+	for _, row := range held {
+		if err := r.offer(row); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// isFiller trims the cells, and reports whether they are blank, a comment, or the header.
+func (r *reader) isFiller(cells []string) bool {
+	filled := 0
+	for i, cell := range cells {
+		if cells[i] = strings.TrimSpace(cell); cells[i] != "" {
+			filled++
+		}
+	}
+	return filled == 0 || strings.HasPrefix(cells[0], "#") && (len(cells) != len(r.names) || filled == 1) ||
+		slices.EqualFunc(cells, r.names, func(cell, name string) bool {
+			return strings.EqualFold(strings.TrimPrefix(cell, "\ufeff"), strings.TrimSpace(name))
+		})
+}
+
+func (r *reader) read(next row) error {
+	named := len(r.names)
+	for strings.TrimSpace(r.names[named-1]) == "" {
+		named--
+	}
+	if n := len(next.cells); n < named || strings.Join(next.cells[named:], "") != "" {
+		return fmt.Errorf("line %d, column %d: the row has %d cells, and the header %d", next.line, min(n, named)+1, n, named)
+	}
+	r.row, r.err = next, nil
+	r.table.add(r)
+	return r.err
+}
+
+// sound reports whether the current row is to be added now.
+func (r *reader) sound() bool { return r.err == nil && len(r.held) == 0 }

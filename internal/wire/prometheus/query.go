@@ -1,0 +1,119 @@
+package prometheus
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/epicenter-dev/epicenter/internal/telemetry"
+	"github.com/epicenter-dev/epicenter/internal/wire/record"
+	"github.com/epicenter-dev/epicenter/internal/wire/scrub"
+)
+
+// An answer is the HTTP API's response, or the data within it.
+type answer struct {
+	Error      string           `json:"error"`
+	Data       *answer          `json:"data"`
+	ResultType string           `json:"resultType"`
+	Result     []jsontext.Value `json:"result"`
+}
+
+type result struct {
+	Metric map[string]string `json:"metric"`
+	Value  *pair             `json:"value"`
+	Values []pair            `json:"values"`
+}
+
+// A pair is a time in seconds and a value.
+type pair [2]record.Text
+
+// DecodeQuery reads the answer to an instant or range query. A range of the metric ALERTS gives alerts, not series.
+func DecodeQuery(body []byte) (*telemetry.Batch, error) {
+	var a answer
+	if err := record.Unmarshal(body, &a); err != nil {
+		return nil, fmt.Errorf("a Prometheus query result: %w", err)
+	}
+	if a.Error != "" {
+		return nil, fmt.Errorf("the Prometheus query failed: %s", scrub.Name(a.Error))
+	}
+	data := cmp.Or(a.Data, &a)
+	if data.ResultType != "matrix" && data.ResultType != "vector" {
+		return nil, errors.New("the Prometheus query result is neither a matrix nor a vector")
+	}
+	b := newBuilder()
+	var alerts []firing
+	for r := range record.Each[result](b.batch, "series", data.Result) {
+		if len(r.Metric) > scrub.MaxLabels {
+			b.batch.Skip("series", scrub.TooManyLabels, 1)
+			continue
+		}
+		labels, samples := Labels(r.Metric), r.samples(b.batch)
+		if labels.Get("__name__") != alertsMetric {
+			b.add(labels, "", samples)
+		} else if labels.Get("alertstate") != "pending" {
+			alerts = append(alerts, firing{Alert(labels), samples})
+		}
+	}
+	b.batch.Alerts = episodes(alerts)
+	return b.batch, nil
+}
+
+func (r result) samples(b *telemetry.Batch) []telemetry.Sample {
+	if r.Value != nil {
+		r.Values = append(r.Values, *r.Value)
+	}
+	if r.Values == nil {
+		b.Skip("series", "a series has no plain values: query native histograms with histogram_count or histogram_sum", 1)
+	}
+	samples := make([]telemetry.Sample, 0, len(r.Values))
+	for _, p := range r.Values {
+		seconds, _ := strconv.ParseFloat(string(p[0]), 64) // zero, if it is no number
+		value, err := strconv.ParseFloat(string(p[1]), 64)
+		if err != nil || !(seconds >= 1 && seconds < math.MaxInt64/1e9) {
+			b.Skip("series", "a sample is not a time and a number", 1)
+			continue
+		}
+		samples = append(samples, telemetry.Sample{Time: milliseconds(int64(math.Round(seconds * 1000))), Value: value})
+	}
+	return samples
+}
+
+// A firing is an alert, with the steps of a range query at which it fired.
+type firing struct {
+	alert   telemetry.Alert
+	samples []telemetry.Sample
+}
+
+// episodes makes one of each unbroken run of steps, ending at the first step without it. The answer does not say what
+// its step was, so the shortest gap stands for it. A run that reaches the answer's last time may or may not have
+// ended, and is given an end all the same: an alert left open would fire for ever.
+func episodes(alerts []firing) (all []telemetry.Alert) {
+	step := 5 * time.Minute // at most: Prometheus's own look-back
+	var gaps []time.Duration
+	for _, f := range alerts {
+		for i := 1; i < len(f.samples); i++ {
+			if gap := f.samples[i].Time.Sub(f.samples[i-1].Time); gap > 0 {
+				gaps = append(gaps, gap)
+			}
+		}
+	}
+	if len(gaps) > 0 {
+		step = slices.Min(gaps)
+	}
+	for _, f := range alerts {
+		for i, s := range f.samples {
+			if i == 0 || s.Time.Sub(f.samples[i-1].Time) > step*3/2 {
+				f.alert.Start = s.Time
+				all = append(all, f.alert)
+			}
+			all[len(all)-1].End = s.Time.Add(step)
+		}
+	}
+	return all
+}

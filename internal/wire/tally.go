@@ -1,0 +1,110 @@
+package wire
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/epicenter-dev/epicenter/internal/telemetry"
+)
+
+// maxCauses is how many causes of damage are told apart in one file.
+const maxCauses = 10
+
+// A document is one unit of a file: a JSON value, a YAML document or a protobuf message.
+type document struct {
+	place  string // "line 3", or empty for the whole file
+	data   []byte
+	decode decoder
+}
+
+// A decoder reads a document, and names its format. With an error, it may return what came before.
+type decoder func(data []byte) (b *telemetry.Batch, format string, err error)
+
+// damage stands for input that could not even be cut into a document.
+func damage(place string, err error) document {
+	return document{place: place, decode: func([]byte) (*telemetry.Batch, string, error) { return nil, "", err }}
+}
+
+// decoded stands for input that was decoded as it was read.
+func decoded(b *telemetry.Batch, format string, err error) document {
+	return document{decode: func([]byte) (*telemetry.Batch, string, error) { return b, format, err }}
+}
+
+func (p *piece) decode() {
+	var skips telemetry.Batch
+	for i, d := range p.documents {
+		b, format, err := d.decode(d.data)
+		where := p.input.path
+		if d.place != "" {
+			where += ", " + d.place
+		}
+		if err != nil {
+			skip(&skips, telemetry.Skip{Where: where, Cause: err.Error(), Count: 1})
+		}
+		if b == nil || err != nil && len(b.Objects)+len(b.Events)+len(b.Audits) == 0 {
+			continue
+		}
+		for _, s := range b.Skipped {
+			skip(&skips, telemetry.Skip{Where: where, Cause: s.Cause, Count: s.Count})
+		}
+		if p.formats = union(p.formats, format); i == 0 {
+			p.batch = *b
+		} else {
+			p.batch.Append(b)
+		}
+	}
+	p.documents, p.batch.Skipped = nil, skips.Skipped
+}
+
+func skip(b *telemetry.Batch, s telemetry.Skip) {
+	if len(b.Skipped) >= maxCauses && !slices.ContainsFunc(b.Skipped, func(t telemetry.Skip) bool { return t.Cause == s.Cause }) {
+		s.Cause = "damaged in other ways"
+	}
+	b.Skip(s.Where, s.Cause, s.Count)
+}
+
+func union(set []string, more ...string) []string {
+	for _, s := range more {
+		if !slices.Contains(set, s) {
+			set = append(set, s)
+		}
+	}
+	return set
+}
+
+// A tally sums pieces up by file.
+type tally struct {
+	Counts
+	formats []string        // of the current file
+	skips   telemetry.Batch // likewise
+}
+
+// add notes a piece, and moves all of a file's skips to its last one.
+func (t *tally) add(p *piece) error {
+	if p.fatal != nil {
+		return fmt.Errorf("%s: %w", p.input.path, p.fatal)
+	}
+	t.formats = union(t.formats, p.formats...)
+	for _, s := range p.batch.Skipped {
+		skip(&t.skips, s)
+	}
+	if p.batch.Skipped = nil; !p.last {
+		return nil
+	}
+	formats, skips := t.formats, t.skips.Skipped
+	t.formats, t.skips.Skipped = nil, nil
+	switch {
+	case len(formats) > 0:
+		t.Files = append(t.Files, File{p.input.path, formats})
+	case len(skips) == 0:
+		skips = []telemetry.Skip{{Where: p.input.path, Cause: "the file is empty", Count: 1}}
+	case skips[0].Cause != errUnknown.Error() && p.input.named:
+		return fmt.Errorf("%s: %s", skips[0].Where, skips[0].Cause)
+	case p.input.named:
+		return fmt.Errorf("%s: %w: %s", p.input.path, errUnknown, knownFormats())
+	case skips[0].Cause == errUnknown.Error():
+		skips = []telemetry.Skip{{Where: p.input.path, Cause: errUnknown.Error(), Count: 1}}
+	}
+	p.batch.Skipped, t.Skipped = skips, append(t.Skipped, skips...)
+	return nil
+}

@@ -10,10 +10,9 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
 )
 
-func TestMemory(t *testing.T) { testContract(t, NewMemory(time.Now)) }
+func TestMemory(t *testing.T) { testContract(t, NewMemory()) }
 func TestFolder(t *testing.T) { testContract(t, Folder(t.TempDir()+"/not/made/yet")) }
 
 // testContract is the one suite that every kind of bucket passes.
@@ -121,7 +120,7 @@ func (c careless) Put(ctx context.Context, key string, data []byte, version Vers
 
 func TestProbeNamesTheIgnoredCondition(t *testing.T) {
 	for header, onCreate := range map[string]bool{"If-None-Match": true, "If-Match": false} {
-		err := Probe(t.Context(), careless{NewMemory(time.Now), onCreate})
+		err := Probe(t.Context(), careless{NewMemory(), onCreate})
 		if !errors.Is(err, ErrUnconditional) || !strings.Contains(err.Error(), header) {
 			t.Errorf("ignoring %s: %v", header, err)
 		}

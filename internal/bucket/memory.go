@@ -14,7 +14,6 @@ import (
 
 // Memory is a bucket that lasts as long as the process.
 type Memory struct {
-	now     func() time.Time
 	mu      sync.Mutex
 	objects map[string]object
 }
@@ -24,9 +23,9 @@ type object struct {
 	modified time.Time
 }
 
-// NewMemory returns an empty bucket that dates its objects by now.
-func NewMemory(now func() time.Time) *Memory {
-	return &Memory{now: now, objects: map[string]object{}}
+// NewMemory returns an empty bucket.
+func NewMemory() *Memory {
+	return &Memory{objects: map[string]object{}}
 }
 
 func versionOf(data []byte) Version { return Version(strconv.FormatUint(xxhash.Sum64(data), 16)) }
@@ -68,7 +67,7 @@ func (m *Memory) Put(_ context.Context, key string, data []byte, ifVersion Versi
 	if current != ifVersion {
 		return fmt.Errorf("%s: %w", key, ErrConflict)
 	}
-	m.objects[key] = object{data, m.now()}
+	m.objects[key] = object{data, time.Now()}
 	return nil
 }
 

@@ -31,6 +31,7 @@ func New() *cobra.Command {
 	root.AddCommand(
 		// one verb a line
 		inspectCommand(),
+		trainCommand(),
 	)
 	return root
 }

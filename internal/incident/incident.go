@@ -86,3 +86,13 @@ type Phase struct {
 	Seconds float64 `json:"seconds"`
 	Usual   float64 `json:"usual,omitempty"`
 }
+
+// A Verdict is a user's judgement of an incident.
+type Verdict string
+
+// The verdicts.
+const (
+	Right    Verdict = "right"    // a real fault, with the right cause
+	Wrong    Verdict = "wrong"    // a false alarm, or the wrong cause
+	Expected Verdict = "expected" // a real change that is no fault, and should become the usual
+)

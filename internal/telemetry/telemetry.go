@@ -131,3 +131,16 @@ func (b *Batch) Append(other *Batch) {
 
 // ErrTooLittle says that the input cannot support a kind of model. What wraps it names what is lacking.
 var ErrTooLittle = errors.New("too little data")
+
+// Join returns one batch with the records of all the pieces.
+func Join(pieces []Batch) *Batch {
+	var spans, logs int
+	for i := range pieces {
+		spans, logs = spans+len(pieces[i].Spans), logs+len(pieces[i].Logs)
+	}
+	all := &Batch{Spans: make([]Span, 0, spans), Logs: make([]Log, 0, logs)}
+	for i := range pieces {
+		all.Append(&pieces[i])
+	}
+	return all
+}

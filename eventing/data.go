@@ -1,0 +1,34 @@
+package eventing
+
+import (
+	"time"
+
+	"github.com/epicenter-dev/epicenter/internal/incident"
+)
+
+// A Wake is the data of an event that only wakes. It suggests where to begin.
+type Wake struct {
+	Batch uint64 `json:"batch,omitempty"`
+	Part  int    `json:"part,omitempty"`
+}
+
+// A Diagnosis is the data of the diagnosis events: the incident's whole state, less its charts and graph.
+// The subject is its id, and of two events about one incident the one with the higher version is the later.
+type Diagnosis = incident.Incident
+
+// A Model is the data of ModelPromoted and ModelRejected. The subject is the kind.
+type Model struct {
+	Kind     string             `json:"kind"`
+	Version  int                `json:"version,omitempty"`  // of a promoted model
+	Previous int                `json:"previous,omitempty"` // the version that it was compared with
+	Reason   string             `json:"reason,omitempty"`   // for a rejection
+	From     time.Time          `json:"from,omitzero"`      // the period of its data
+	To       time.Time          `json:"to,omitzero"`
+	Figures  map[string]float64 `json:"figures,omitempty"`
+}
+
+// Feedback is a user's verdict on an incident.
+type Feedback struct {
+	Incident string           `json:"incident"`
+	Verdict  incident.Verdict `json:"verdict"`
+}

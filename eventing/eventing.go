@@ -1,0 +1,76 @@
+// Package eventing is Epicenter's contract with other workflows: its CloudEvent types, their data, and how they are sent.
+package eventing
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/cloudevents/sdk-go/v2/event"
+)
+
+// The answers. They are delivered at least once and in no order; a repeat has the same id.
+const (
+	DiagnosisOpened   = "dev.epicenter.diagnosis.opened.v1"
+	DiagnosisUpdated  = "dev.epicenter.diagnosis.updated.v1"
+	DiagnosisResolved = "dev.epicenter.diagnosis.resolved.v1"
+	OutagePredicted   = "dev.epicenter.outage.predicted.v1"
+	OutageCleared     = "dev.epicenter.outage.cleared.v1"
+	OutageExplained   = "dev.epicenter.outage.explained.v1"
+	CascadeWarned     = "dev.epicenter.cascade.warned.v1"
+	CascadeCleared    = "dev.epicenter.cascade.cleared.v1"
+	ModelPromoted     = "dev.epicenter.model.promoted.v1"
+	ModelRejected     = "dev.epicenter.model.rejected.v1"
+)
+
+// The events that only wake a stage. The store says what there is to do, so a lost, repeated or forged one does no harm.
+const (
+	Tick            = "dev.epicenter.tick.v1"
+	TelemetryStored = "dev.epicenter.telemetry.stored.v1"
+	GraphBuilt      = "dev.epicenter.graph.built.v1"
+	GraphScored     = "dev.epicenter.graph.scored.v1"
+	TrainingDue     = "dev.epicenter.training.due.v1"
+)
+
+// The events that Epicenter takes from others, beside an ApiServerSource's.
+const (
+	// FeedbackGiven carries a Feedback.
+	FeedbackGiven = "dev.epicenter.feedback.given.v1"
+	// Ping is a PingSource's tick. It starts a sweep in ingest, and the scheduled training in retrain.
+	Ping = "dev.knative.sources.ping"
+)
+
+// Wakes maps each function to the type of event that its Trigger selects.
+var Wakes = map[string]string{
+	"ingest":  Tick,
+	"graph":   TelemetryStored,
+	"score":   GraphBuilt,
+	"predict": GraphScored,
+	"cascade": GraphScored,
+	"retrain": TrainingDue,
+}
+
+// TokenExtension is the attribute in which a source that cannot set a header gives its token.
+const TokenExtension = "token"
+
+// An Event is one CloudEvent with JSON data, in the form in which it waits in the store.
+type Event struct {
+	ID      string          `json:"id"`
+	Source  string          `json:"source"`
+	Type    string          `json:"type"`
+	Subject string          `json:"subject,omitempty"`
+	Time    time.Time       `json:"time"`
+	Data    json.RawMessage `json:"data"`
+}
+
+// CloudEvent converts e.
+func (e Event) CloudEvent() event.Event {
+	ce := event.New()
+	ce.SetID(e.ID)
+	ce.SetSource(e.Source)
+	ce.SetType(e.Type)
+	ce.SetSubject(e.Subject)
+	ce.SetTime(e.Time)
+	ce.SetDataContentType(event.ApplicationJSON)
+	ce.DataEncoded = e.Data
+	return ce
+}

@@ -1,0 +1,142 @@
+package segment
+
+import (
+	"encoding/binary"
+
+	"github.com/epicenter-dev/epicenter/internal/telemetry"
+)
+
+// The first byte of each record of a block.
+const (
+	isLog    = 1 << iota
+	newTrace // its trace id follows; otherwise it is that of the record before
+	failed
+)
+
+// A Writer makes a block of spans and logs. Each string, source and set of labels is written out where it first
+// appears, and is a number from then on. The zero Writer is ready.
+type Writer struct {
+	out         []byte
+	spans, logs int
+	trace       telemetry.TraceID
+	time        telemetry.Time
+	strings     map[string]uint64
+	sources     map[telemetry.Source]uint64
+	labels      map[sharedLabels]uint64
+	lastSource  *telemetry.Source
+	lastNumber  uint64
+}
+
+// sharedLabels identifies a set of labels by its memory, which records share.
+type sharedLabels struct {
+	first *telemetry.Label
+	n     int
+}
+
+// Span adds a span.
+func (w *Writer) Span(s *telemetry.Span) {
+	var flags byte
+	if s.Failed {
+		flags = failed
+	}
+	w.spans++
+	w.begin(flags, &s.Trace, s.ID, s.Start, s.Source)
+	w.out = binary.LittleEndian.AppendUint64(w.out, uint64(s.Parent))
+	w.out = binary.AppendVarint(w.out, int64(s.End-s.Start))
+	w.out = append(w.out, byte(s.Kind))
+	w.number(uint64(s.Status))
+	w.string(s.Name)
+	w.string(s.Message)
+	if len(s.Attributes) == 0 {
+		w.number(0)
+	} else if intern(w, w.labels, sharedLabels{&s.Attributes[0], len(s.Attributes)}) {
+		w.number(uint64(len(s.Attributes)))
+		for _, label := range s.Attributes {
+			w.string(label.Key)
+			w.string(label.Value)
+		}
+	}
+}
+
+// Log adds a log line.
+func (w *Writer) Log(l *telemetry.Log) {
+	w.logs++
+	w.begin(isLog, &l.Trace, l.Span, l.Time, l.Source)
+	w.out = append(w.out, byte(l.Severity))
+	w.text(l.Body)
+}
+
+// Bytes ends the block with its counts of spans and logs, and returns it.
+func (w *Writer) Bytes() []byte {
+	return binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint32(w.out, uint32(w.spans)), uint32(w.logs))
+}
+
+// Weight estimates the bytes of memory that the block's records take once they are read.
+func (w *Writer) Weight() int64 { return int64(96*(w.spans+w.logs) + len(w.out)) }
+
+// Block returns the spans and logs of b as a block.
+func Block(b *telemetry.Batch) []byte {
+	w := Writer{out: make([]byte, 0, 40*len(b.Spans)+128*len(b.Logs))}
+	for i := range b.Spans {
+		w.Span(&b.Spans[i])
+	}
+	for i := range b.Logs {
+		w.Log(&b.Logs[i])
+	}
+	return w.Bytes()
+}
+
+func (w *Writer) begin(flags byte, trace *telemetry.TraceID, span telemetry.SpanID, at telemetry.Time, source *telemetry.Source) {
+	if w.strings == nil {
+		w.strings, w.sources, w.labels = map[string]uint64{}, map[telemetry.Source]uint64{}, map[sharedLabels]uint64{}
+	}
+	if *trace == w.trace {
+		w.out = append(w.out, flags)
+	} else {
+		w.out = append(append(w.out, flags|newTrace), trace[:]...)
+	}
+	w.out = binary.LittleEndian.AppendUint64(w.out, uint64(span))
+	w.out = binary.AppendVarint(w.out, int64(at-w.time))
+	w.trace, w.time = *trace, at
+
+	if source == w.lastSource {
+		w.number(w.lastNumber)
+		return
+	}
+	if intern(w, w.sources, *source) {
+		for _, s := range sourceFields(source) {
+			w.string(*s)
+		}
+	}
+	w.lastSource, w.lastNumber = source, w.sources[*source]
+}
+
+func sourceFields(s *telemetry.Source) [6]*string {
+	return [...]*string{&s.Service, &s.Namespace, &s.Revision, &s.Pod, &s.Container, &s.Node}
+}
+
+// intern writes the number of a value, counting from one, and reports whether the value is new and so must follow.
+func intern[K comparable](w *Writer, table map[K]uint64, value K) bool {
+	n, known := table[value]
+	if !known {
+		n = uint64(len(table) + 1)
+		table[value] = n
+	}
+	w.number(n)
+	return !known
+}
+
+func (w *Writer) number(n uint64) { w.out = binary.AppendUvarint(w.out, n) }
+
+func (w *Writer) string(s string) {
+	if s == "" {
+		w.number(0)
+	} else if intern(w, w.strings, s) {
+		w.text(s)
+	}
+}
+
+func (w *Writer) text(s string) {
+	w.number(uint64(len(s)))
+	w.out = append(w.out, s...)
+}

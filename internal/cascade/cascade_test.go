@@ -24,7 +24,7 @@ const day = 24 * time.Hour
 var (
 	epoch    = telemetry.At(time.Date(2024, 1, 1, 0, 0, 0, 0, time.UTC))
 	settings = Settings{Step: time.Minute, Horizon: 5 * time.Minute, Budget: 20}
-	cluster  = planted.Settings{Workloads: 30, Paths: 3, Span: 3 * day, Start: epoch, Metrics: time.Minute, Seed: 1}
+	cluster  = planted.Settings{Workloads: 30, Paths: 3, Span: 3 * day, Start: epoch, Alone: 3 * day, Metrics: time.Minute, Seed: 1}
 )
 
 func must[T any](v T, err error) T {
@@ -275,7 +275,7 @@ func TestWorkloadsThatMoveTogetherAreNext(t *testing.T) {
 				s.Samples = append(s.Samples, telemetry.Sample{Time: epoch.Add(time.Duration(k) * time.Minute), Value: 100 + x + random.NormFloat64()/2})
 			}
 			data.Series = append(data.Series, s)
-			if start := epoch.Add(time.Duration(180*(group+1)+2*i) * time.Minute); group < groups-1 {
+			if start := epoch.Add(time.Duration(173*(group+1)+group*group%11+2*i) * time.Minute); group < groups-1 {
 				data.Faults = append(data.Faults, telemetry.Interval{Target: name(group, i), Start: start, End: start.Add(20 * time.Minute)})
 			}
 		}

@@ -14,7 +14,7 @@ import (
 const (
 	membersPerRound = 2
 	maxMembers      = 10
-	minGain         = 0.002 // δ: the rise in average precision that earns another round
+	minGain         = 0.01 // δ: the rise in average precision that earns another round
 )
 
 // An ensemble is networks, each with a weight.

@@ -1,6 +1,7 @@
 package cascade
 
 import (
+	"cmp"
 	"slices"
 	"time"
 )
@@ -86,11 +87,21 @@ func (s *scene) explain(f *frame, who int, weights *terms, probability float64) 
 		if len(onward) == 0 {
 			return c
 		}
-		taken = slices.MinFunc(onward, bySupport)
+		taken = soonest(onward)
 		end := len(taken.path) - 1
 		c.Path = append(c.Path, s.names[taken.path[end]])
 		c.Victims = append(c.Victims, Victim{s.names[taken.path[end]], probability * float64(len(taken.runs)) / float64(c.Support), taken.delay(last, end).Seconds()})
 	}
+}
+
+// soonest returns, of the extensions with at least half the support of the best, the one that is quickest to come.
+// Support alone would skip a workload, since those further down a path also follow.
+func soonest(extensions []sequence) sequence {
+	best := len(slices.MinFunc(extensions, bySupport).runs)
+	end := len(extensions[0].path) - 1
+	return slices.MinFunc(slices.DeleteFunc(extensions, func(s sequence) bool { return 2*len(s.runs) < best }), func(a, b sequence) int {
+		return cmp.Or(cmp.Compare(a.delay(end-1, end), b.delay(end-1, end)), bySupport(a, b))
+	})
 }
 
 func total(shares []float64) (t float64) {

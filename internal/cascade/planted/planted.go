@@ -14,13 +14,14 @@ import (
 // PathLength is the number of workloads on each path.
 const PathLength = 5
 
-// Settings describe a history. Each workload fails by itself about once a day, for 10 to 20 minutes. The first
+// Settings describe a history. Each workload fails by itself about once in Alone, for 10 to 20 minutes. The first
 // of a path also does so about once in Every, and then each next one follows nine times in ten, 3 to 8 minutes later.
 type Settings struct {
 	Workloads int
 	Paths     int // at most Workloads/PathLength; with none, all faults are independent
 	Span      time.Duration
 	Start     telemetry.Time // by default, the beginning of 2024
+	Alone     time.Duration  // by default, a day
 	Every     time.Duration  // by default, two hours
 	Metrics   time.Duration  // the time between CPU readings, which climb before half of the first faults; zero for none
 	Seed      uint64         // of the faults and readings; the paths do not depend on it
@@ -40,7 +41,7 @@ func History(s Settings) (b *telemetry.Batch, paths [][]string) {
 		node := layout.IntN(1 + s.Workloads/8)
 		g.Placements = append(g.Placements, telemetry.Placement{Workload: name, Node: fmt.Sprint("node-", node), Domain: fmt.Sprint("zone-", node%3)})
 		g.Calls = append(g.Calls, telemetry.Call{From: name, To: names[layout.IntN(len(names))]})
-		g.poisson(24*time.Hour, func(t telemetry.Time) { g.fail(name, t) })
+		g.poisson(cmp.Or(s.Alone, 24*time.Hour), func(t telemetry.Time) { g.fail(name, t) })
 	}
 	for path := range slices.Chunk(names[:s.Paths*PathLength], PathLength) {
 		paths = append(paths, path)

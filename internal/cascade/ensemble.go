@@ -111,8 +111,8 @@ func (v verdict) ranking() (ap, auc float64) {
 }
 
 // recruit adds a member that has learned all the faults, and as many normal windows drawn by their weights.
-func (e *ensemble) recruit(p pool, weights []float64) error {
-	seed := uint64(len(e.networks) + 1)
+func (e *ensemble) recruit(p pool, weights []float64, seed uint64) error {
+	seed = seed*maxMembers + uint64(len(e.networks))
 	network, err := pool{p.faults, draw(p.normal, weights, count(p.faults), rand.New(rand.NewPCG(seed, 0)))}.train(seed)
 	if err != nil {
 		return err
@@ -134,10 +134,10 @@ type feedback struct {
 
 // round adds members, then makes the normal windows that the whole ensemble misjudges likelier to be drawn.
 // Rounds end when one gains less than δ. Unlike in the paper, a round that does harm is undone.
-func (fb *feedback) round(e *ensemble, p pool) error {
+func (fb *feedback) round(e *ensemble, p pool, seed uint64) error {
 	grown := *e
 	for range membersPerRound {
-		if err := grown.recruit(p, fb.Draw); err != nil {
+		if err := grown.recruit(p, fb.Draw, seed); err != nil {
 			return err
 		}
 	}

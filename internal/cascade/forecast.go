@@ -10,11 +10,14 @@ import (
 	"github.com/epicenter-dev/epicenter/internal/telemetry"
 )
 
+// notable is the probability from which a row is explained even with no warning.
+const notable = 0.1
+
 // A Row gives the probability that a workload begins to fail within the horizon.
 type Row struct {
 	forecast.Row
 	Faulty  bool     `json:"faulty,omitempty"`  // it is failing already, so the probability is zero
-	Cascade *Cascade `json:"cascade,omitempty"` // given where the probability is high enough to keep a warning standing
+	Cascade *Cascade `json:"cascade,omitempty"` // given where the probability is notable, or enough to keep a warning standing
 }
 
 // Forecast yields the rows of each step in turn, in order of target, each from the history up to its own time.
@@ -53,7 +56,7 @@ func (m *Model) row(s *scene, f *frame, who int, networks float64) Row {
 		return row
 	}
 	row.Probability = m.Calibration.Probability(m.Blend.logOdds(it.terms.logOdds(&m.Weights), networks))
-	if row.Probability >= m.Policy.Clear {
+	if row.Probability >= min(m.Policy.Clear, notable) {
 		row.Cascade = s.explain(f, who, &m.Weights, row.Probability)
 	}
 	return row
@@ -66,6 +69,17 @@ func (m *Model) At(h *History, now telemetry.Time) (rows []Row, err error) {
 		return nil
 	})
 	return rows, err
+}
+
+// Lacking says what the model learned from that a history does not have, so that being blind never looks like being safe.
+func (m *Model) Lacking(h *History) (lacks []string) {
+	if len(h.Faults) == 0 {
+		lacks = append(lacks, "the input has no faults, so every workload is taken to be healthy")
+	}
+	if len(h.Series) == 0 && len(m.Resources) > 0 {
+		lacks = append(lacks, "the model learned from metrics and the input has none, so forecasts rest on faults alone")
+	}
+	return lacks
 }
 
 // A Warning says that a workload is likely to be next or, once cleared, that it no longer is.

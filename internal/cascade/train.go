@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -21,12 +22,16 @@ type Settings struct {
 	Step    time.Duration // between forecasts
 	Horizon time.Duration // how far ahead each looks
 	Budget  float64       // false alarms a day, over all workloads; zero means forecast.DefaultBudget
+	Seed    uint64
 }
 
 func (s Settings) check() error {
 	const longest = 7 * 24 * time.Hour
 	if min(s.Step, s.Horizon) < time.Second || max(s.Step, s.Horizon) > longest {
 		return fmt.Errorf("the step and the horizon of a cascade forecast must be from 1s to %v, not %v and %v", longest, s.Step, s.Horizon)
+	}
+	if !(s.Budget >= 0) || math.IsInf(s.Budget, 0) {
+		return fmt.Errorf("a budget of %g false alarms a day is not possible", s.Budget)
 	}
 	return nil
 }
@@ -143,7 +148,7 @@ func (t *Training) sample() {
 			inEarly[label] += indicator(k < early)
 		}
 	}
-	random := rand.New(rand.NewPCG(1, 1))
+	random := rand.New(rand.NewPCG(t.settings.Seed, 1))
 	w := newWindows(len(t.labels))
 	networks := len(between(t.scene.record.all, t.grid.Start, t.grid.Time(early))) >= minNetworkFaults
 	running := tally{each: max(1, inAll[forecast.Positive]/maxPositives)}
@@ -182,7 +187,7 @@ func (t *Training) Step() (done bool, err error) {
 	switch {
 	case t.model != nil:
 	case !t.Feedback.Done:
-		err = t.Feedback.round(&t.ensemble, t.pool)
+		err = t.Feedback.round(&t.ensemble, t.pool, t.settings.Seed)
 	case len(t.ensemble.networks) > 0 && len(t.Logits) < t.heldOut().Len*len(t.labels):
 		err = t.runNetworks()
 	default:

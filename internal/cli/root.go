@@ -30,6 +30,7 @@ func New() *cobra.Command {
 	})
 	root.AddCommand(
 		// one verb a line
+		cascadeCommand(),
 		inspectCommand(),
 		trainCommand(),
 	)

@@ -4,12 +4,17 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
+
+	"github.com/epicenter-dev/epicenter/internal/cascade"
+	"github.com/epicenter-dev/epicenter/internal/forecast"
+	"github.com/epicenter-dev/epicenter/modelstore"
 )
 
 // Settings are what a user may choose about training.
 type Settings struct {
 	Seed          uint64
 	Step, Horizon time.Duration
+	Budget        float64 // false alarms a day
 }
 
 // Flags binds the settings to flags, and gives them their defaults.
@@ -17,11 +22,13 @@ func (s *Settings) Flags(flags *pflag.FlagSet) {
 	flags.Uint64Var(&s.Seed, "seed", 1, "seed of training's random choices")
 	flags.DurationVar(&s.Step, "step", 5*time.Minute, "time between forecasts")
 	flags.DurationVar(&s.Horizon, "horizon", 30*time.Minute, "how far ahead a forecast looks; 0 asks whether an outage is open now")
+	flags.Float64Var(&s.Budget, "false-alarms", forecast.DefaultBudget, "false alarms a day that a forecast's warnings may raise, over all targets")
 }
 
 // Learners returns a learner for each kind of model.
 func (s Settings) Learners() []Learner {
 	return []Learner{
 		// one kind a line
+		Of(modelstore.Cascade, cascade.Settings{Step: s.Step, Horizon: s.Horizon, Budget: s.Budget, Seed: s.Seed}, cascade.NewTraining, cascade.Load, cascade.Compare),
 	}
 }

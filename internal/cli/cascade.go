@@ -1,0 +1,142 @@
+package cli
+
+import (
+	"bufio"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/epicenter-dev/epicenter/internal/cascade"
+	"github.com/epicenter-dev/epicenter/internal/forecast"
+	"github.com/epicenter-dev/epicenter/internal/telemetry"
+	"github.com/epicenter-dev/epicenter/modelstore"
+)
+
+func cascadeCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "cascade PATH...",
+		Short: "Name the workloads that will fail next",
+		Long: `Cascade gives, for each workload, the probability that it begins to fail within the model's horizon.
+It reads faults and, where there are any, calls, placement and metrics. Each forecast uses only what had happened by its time.`,
+		Example: `  epicenter train --step 1m --horizon 5m history/
+  epicenter cascade today/
+  epicenter cascade --json --from 2024-01-04T14:00:00Z --to 2024-01-05 today/`,
+		Args: needPaths,
+	}
+	store, asJSON, asked := storeFlag(cmd), jsonFlag(cmd), periodFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
+		model, err := needModel(cmd, *store, modelstore.Cascade, cascade.Load, "a fault history")
+		if err != nil {
+			return err
+		}
+		history := cascade.NewHistory(model.Step)
+		if err := walkInput(cmd, paths, func(b *telemetry.Batch) error { return history.Add(b, 0) }); err != nil {
+			return err
+		}
+		first, last := history.Span()
+		grid, err := asked.grid(first, last, model.Step)
+		if err != nil {
+			return err
+		}
+		for _, lack := range model.Lacking(history) {
+			fmt.Fprintln(cmd.ErrOrStderr(), lack)
+		}
+		out := bufio.NewWriterSize(cmd.OutOrStdout(), 1<<16)
+		return errors.Join(printCascades(cmd, out, model, history, grid, *asJSON), out.Flush())
+	}
+	return cmd
+}
+
+// printCascades prints every row as JSON or, for a person, the warnings as they came and went and then the last step.
+func printCascades(cmd *cobra.Command, out io.Writer, model *cascade.Model, history *cascade.History, grid forecast.Grid, asJSON bool) error {
+	var tracker forecast.Tracker
+	episodes, encoder, step := history.Episodes(), json.NewEncoder(out), 0
+	return model.Forecast(history, grid, func(rows []cascade.Row) error {
+		now := grid.Time(step)
+		warnings := model.Warn(&tracker, now, rows, episodes)
+		if step++; asJSON {
+			for i := range rows {
+				if err := encoder.Encode(&rows[i]); err != nil {
+					return err
+				}
+			}
+			return cmd.Context().Err()
+		}
+		for _, w := range warnings {
+			printCascadeWarning(out, w)
+		}
+		if step == grid.Len {
+			printNextVictims(out, model, now, rows)
+			if r := tracker.Record; grid.Len > 1 && model.Policy.Silent == "" {
+				fmt.Fprintf(out, "Track record: %d faults foreseen, %d missed, %d false alarms.\n", r.Hits, r.Misses, r.FalseAlarms)
+			}
+		}
+		return cmd.Context().Err()
+	})
+}
+
+func printCascadeWarning(out io.Writer, w cascade.Warning) {
+	at, target := w.Time.Format(time.RFC3339), printable(w.Target)
+	switch {
+	case w.CameTrue:
+		fmt.Fprintf(out, "%s  cleared  %s: it failed, %v after the warning\n", at, target, w.Time.Sub(w.Since))
+		return
+	case w.State == forecast.Cleared:
+		fmt.Fprintf(out, "%s  cleared  %s: the danger has passed\n", at, target)
+		return
+	}
+	c := w.Cascade
+	fmt.Fprintf(out, "%s  WARNING  %s may be next: %s\n", at, target, printable(c.Because))
+	if c.Origin != "" {
+		fmt.Fprintf(out, "    origin  %s, at %s\n    path    %s\n", printable(c.Origin), c.Began.Format(time.RFC3339), printable(strings.Join(c.Path, " → ")))
+	}
+	for _, v := range c.Victims {
+		fmt.Fprintf(out, "    victim  %s, %.0f%%", printable(v.Workload), 100*v.Probability)
+		if v.DelaySeconds > 0 {
+			fmt.Fprintf(out, ", usually %v after %s", time.Duration(v.DelaySeconds)*time.Second, printable(c.Path[len(c.Path)-len(c.Victims)-1]))
+		}
+		fmt.Fprintln(out)
+	}
+	for _, run := range c.Past {
+		fmt.Fprintf(out, "    before  %s  %s\n", run.Onsets[0].Format(time.RFC3339), printable(strings.Join(run.Path, " → ")))
+	}
+	if more := c.Support - len(c.Past); more > 0 {
+		fmt.Fprintf(out, "            and %d more\n", more)
+	}
+}
+
+func printNextVictims(out io.Writer, model *cascade.Model, now telemetry.Time, rows []cascade.Row) {
+	const shown = 5
+	var failing []string
+	var healthy []cascade.Row
+	for _, row := range rows {
+		if row.Faulty {
+			failing = append(failing, printable(row.Target))
+		} else {
+			healthy = append(healthy, row)
+		}
+	}
+	if more := len(failing) - shown; more > 0 {
+		failing = append(failing[:shown], fmt.Sprintf("and %d more", more))
+	}
+	fmt.Fprintf(out, "Failing at %s: %s.\n", now.UTC().Format(time.RFC3339), cmp.Or(strings.Join(failing, ", "), "none"))
+	if len(healthy) > 0 {
+		fmt.Fprintf(out, "Likeliest to fail within %v:\n", model.Horizon)
+	}
+	slices.SortStableFunc(healthy, func(a, b cascade.Row) int { return cmp.Compare(b.Probability, a.Probability) })
+	for _, row := range healthy[:min(len(healthy), shown)] {
+		fmt.Fprintf(out, "  %5.1f%%  %s (usually %.1f%%)", 100*row.Probability, printable(row.Target), 100*row.Usual)
+		if row.Cascade != nil {
+			fmt.Fprintf(out, ": %s", printable(row.Cascade.Because))
+		}
+		fmt.Fprintln(out)
+	}
+	fmt.Fprintln(out, model.Policy)
+}

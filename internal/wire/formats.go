@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/epicenter-dev/epicenter/internal/telemetry"
@@ -13,6 +12,7 @@ import (
 	"github.com/epicenter-dev/epicenter/internal/wire/kube"
 	"github.com/epicenter-dev/epicenter/internal/wire/otlp"
 	"github.com/epicenter-dev/epicenter/internal/wire/prometheus"
+	"github.com/epicenter-dev/epicenter/internal/wire/record"
 	"github.com/epicenter-dev/epicenter/internal/wire/zipkin"
 )
 
@@ -123,7 +123,7 @@ func identifyMembers(dec *jsontext.Decoder, wrappers int) format {
 }
 
 func decodeUncheckedJSON(data []byte) (*telemetry.Batch, string, error) {
-	if !jsontext.Value(data).IsValid(lenient) {
+	if !jsontext.Value(data).IsValid(record.Lenient) {
 		return nil, "", errors.New("not valid JSON")
 	}
 	return decodeJSON(data)
@@ -141,7 +141,7 @@ func decodeJSON(data []byte) (*telemetry.Batch, string, error) {
 		return decodeElements(data)
 	case f.within != "":
 		var members map[string]jsontext.Value
-		if err := json.Unmarshal(data, &members, lenient); err != nil {
+		if err := record.Unmarshal(data, &members); err != nil {
 			return nil, "", errUnknown
 		}
 		return decodeJSON(members[f.within])
@@ -153,7 +153,7 @@ func decodeJSON(data []byte) (*telemetry.Batch, string, error) {
 // decodeElements reads an array of documents, such as jq -s makes.
 func decodeElements(array []byte) (all *telemetry.Batch, name string, _ error) {
 	var elements []jsontext.Value
-	if err := json.Unmarshal(array, &elements, lenient); err != nil {
+	if err := record.Unmarshal(array, &elements); err != nil {
 		return nil, "", errUnknown
 	}
 	all = new(telemetry.Batch)

@@ -7,19 +7,16 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/epicenter-dev/epicenter/internal/wire/kube"
+	"github.com/epicenter-dev/epicenter/internal/wire/record"
 )
 
 // maxDamagedRun is how many damaged documents in a row end the reading of a file.
 const maxDamagedRun = 1000
 
-var (
-	lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-	newline = []byte("\n")
-)
+var newline = []byte("\n")
 
 // isJSONArray tells an array of documents from text that starts with "[INFO]".
 func isJSONArray(text []byte) bool {
@@ -46,7 +43,7 @@ func (q *queue) json(head []byte, r *bufio.Reader) error {
 	}
 	s := jsonSplitter{rest: r, line: 1}
 	s.limited = budget{r: &s, limit: maxDocumentBytes}
-	s.values = jsontext.NewDecoder(&s.limited, lenient)
+	s.values = jsontext.NewDecoder(&s.limited, record.Lenient)
 	for {
 		d, more := s.next()
 		if d.decode != nil {
@@ -61,7 +58,7 @@ func (q *queue) json(head []byte, r *bufio.Reader) error {
 }
 
 func newDecoder(data []byte) *jsontext.Decoder {
-	return jsontext.NewDecoder(bytes.NewBuffer(data), lenient)
+	return jsontext.NewDecoder(bytes.NewBuffer(data), record.Lenient)
 }
 
 // A jsonSplitter finds the documents of a stream, and finds its way again after a damaged one.
@@ -149,7 +146,7 @@ func (s *jsonSplitter) resume(fault *jsontext.SyntacticError, at int) document {
 			break
 		}
 	}
-	s.values = jsontext.NewDecoder(&s.limited, lenient)
+	s.values = jsontext.NewDecoder(&s.limited, record.Lenient)
 	return damage(place, cause)
 }
 

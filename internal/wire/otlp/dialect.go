@@ -10,11 +10,13 @@ import (
 
 var dialect = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`"(?:(?:trace|span|parentSpan|parent_span)(?:Id|_id)"\s*:\s*"[^"\\]*(?:\\/[^"\\]*)*"` +
+		`|(?:observedT|startT|endT|t)imeUnixNano"\s*:\s*"-\d+"` +
 		`|(?:batches|instrumentationLibrary(?:Spans|Logs|Metrics))"\s*:)`)
 })
 
 // respell turns the JSON of Tempo, of early Collectors and of plain protobuf libraries into OTLP's. They have other
 // names for the outer lists, and write ids in base64, or in hex without the leading zeros.
+// A negative time is how some writers say that there is none.
 func respell(body []byte) []byte {
 	return dialect().ReplaceAllFunc(body, func(member []byte) []byte {
 		parts := strings.Split(string(member), `"`)
@@ -22,8 +24,11 @@ func respell(body []byte) []byte {
 		if signal, ok := strings.CutPrefix(key, "instrumentationLibrary"); ok {
 			return []byte(`"scope` + signal + `":`)
 		}
-		if key == "batches" {
+		switch {
+		case key == "batches":
 			return []byte(`"resourceSpans":`)
+		case strings.HasSuffix(key, "UnixNano"):
+			return []byte(`"` + key + `":"0"`)
 		}
 		id := make([]byte, 8)
 		if strings.HasPrefix(key, "trace") {

@@ -3,6 +3,7 @@ package otlp
 import (
 	"cmp"
 	"strings"
+	"unicode"
 
 	"go.opentelemetry.io/collector/pdata/plog"
 
@@ -28,7 +29,7 @@ func FromLogs(logs plog.Logs) *telemetry.Batch {
 					Time:     cmp.Or(instant(record.Timestamp()), instant(record.ObservedTimestamp())),
 					Source:   src,
 					Body:     scrub.Text(body),
-					Severity: severity(record),
+					Severity: severity(record, body),
 				})
 			}
 		}
@@ -36,11 +37,32 @@ func FromLogs(logs plog.Logs) *telemetry.Batch {
 	return b
 }
 
-func severity(record plog.LogRecord) telemetry.Severity {
+// severity falls back on the line itself, since logs that are collected from files often come with none.
+func severity(record plog.LogRecord, body string) telemetry.Severity {
 	if n := record.SeverityNumber(); n > 0 && n <= plog.SeverityNumberFatal4 {
 		return telemetry.Severity(n)
 	}
-	switch strings.ToUpper(record.SeverityText()) {
+	if s := level(strings.ToUpper(record.SeverityText())); s != 0 {
+		return s
+	}
+	const prefix = 128 // bytes, within which loggers put the level
+	labelled := false
+	for word := range strings.FieldsFuncSeq(body[:min(len(body), prefix)], isSeparator) {
+		if labelled {
+			word = strings.ToUpper(word)
+		}
+		if s := level(word); s != 0 {
+			return s
+		}
+		labelled = word == "level" || word == "severity" || word == "lvl"
+	}
+	return 0
+}
+
+func isSeparator(c rune) bool { return c != '_' && !unicode.IsLetter(c) }
+
+func level(word string) telemetry.Severity {
+	switch word {
 	case "TRACE", "DEBUG":
 		return telemetry.Debug
 	case "INFO", "INFORMATION", "NOTICE":

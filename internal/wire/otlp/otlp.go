@@ -13,6 +13,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/epicenter-dev/epicenter/internal/telemetry"
+	"github.com/epicenter-dev/epicenter/internal/wire/record"
 	"github.com/epicenter-dev/epicenter/internal/wire/scrub"
 )
 
@@ -35,7 +36,7 @@ func DecodeProto(signal Signal, body []byte) (*telemetry.Batch, error) {
 // DecodeJSON is DecodeProto for a request in JSON.
 func DecodeJSON(signal Signal, body []byte) (*telemetry.Batch, error) {
 	// pdata ignores whatever follows the first value, and does not bound nesting.
-	if !jsontext.Value(body).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) {
+	if !jsontext.Value(body).IsValid(record.Lenient) {
 		return nil, fmt.Errorf("OTLP %s: not one whole JSON value, nested at most 10,000 deep", signal)
 	}
 	return DecodeValidJSON(signal, body)
@@ -43,14 +44,28 @@ func DecodeJSON(signal Signal, body []byte) (*telemetry.Batch, error) {
 
 // DecodeValidJSON is DecodeJSON for a value that jsontext has already read.
 func DecodeValidJSON(signal Signal, body jsontext.Value) (*telemetry.Batch, error) {
-	read := func(body []byte) (*telemetry.Batch, error) {
-		return decode(signal, body, &ptrace.JSONUnmarshaler{}, &plog.JSONUnmarshaler{}, &pmetric.JSONUnmarshaler{})
+	b, err := decodeStandardJSON(signal, body)
+	if err == nil && records(b) > 0 {
+		return b, nil
 	}
-	b, err := read(body)
-	if err != nil || len(b.Spans)+len(b.Logs)+len(b.Points) == 0 {
-		return read(respell(body))
+	body = respell(body)
+	b, again := decodeStandardJSON(signal, body)
+	if again != nil {
+		b = salvage(signal, body)
+	}
+	if err != nil && (b == nil || records(b) == 0) {
+		return nil, err
+	}
+	if b == nil {
+		return nil, again
 	}
 	return b, nil
+}
+
+func records(b *telemetry.Batch) int { return len(b.Spans) + len(b.Logs) + len(b.Points) }
+
+func decodeStandardJSON(signal Signal, body []byte) (*telemetry.Batch, error) {
+	return decode(signal, body, &ptrace.JSONUnmarshaler{}, &plog.JSONUnmarshaler{}, &pmetric.JSONUnmarshaler{})
 }
 
 func decode(signal Signal, body []byte, t ptrace.Unmarshaler, l plog.Unmarshaler, m pmetric.Unmarshaler) (*telemetry.Batch, error) {

@@ -13,11 +13,12 @@ import (
 	"github.com/epicenter-dev/epicenter/internal/telemetry"
 )
 
-var lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+// Lenient accepts repeated names and invalid UTF-8, as most JSON parsers do.
+var Lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 
 // Unmarshal decodes one value.
 func Unmarshal(data []byte, into any) error {
-	err := json.Unmarshal(data, into, lenient)
+	err := json.Unmarshal(data, into, Lenient)
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 		return fmt.Errorf("not valid JSON at byte %d: %w", syntax.ByteOffset, syntax.Err)
 	}

@@ -31,7 +31,7 @@ and cascades from past faults. Each new model is put in use only once it is whol
 		if err != nil {
 			return err
 		}
-		data, _, err := readInput(cmd, paths)
+		data, err := readInput(cmd, paths)
 		if err != nil {
 			return err
 		}

@@ -2,52 +2,51 @@
 
 package kernel
 
-import (
-	"golang.org/x/sys/cpu"
-	"gonum.org/v1/gonum/blas"
+import "golang.org/x/sys/cpu"
+
+// AVX-512 serves the two loops that dominate. It rounds exactly as AVX2 does, so a model is the same on either.
+var (
+	useAVX2   = cpu.X86.HasAVX2 && cpu.X86.HasFMA
+	useAVX512 = useAVX2 && cpu.X86.HasAVX512F
 )
 
-var useAVX2 = cpu.X86.HasAVX2 && cpu.X86.HasFMA
+const lanes = 8 // float32s in an AVX2 register
 
-const (
-	lanes    = 8 // float32s in an AVX2 register
-	tileRows = 4
-)
-
-// panel is the argument of the product's inner loop: a strip of columns of dst += a·b, two registers wide, to be
-// worked through tileRows rows at a time. Strides are in bytes.
+// panel is the argument of a product's inner loop: a strip of columns, at most two registers wide. Strides are in bytes.
 type panel struct {
-	dst, a, b          *float32
-	dstRow, aRow, aCol int
-	bRow               int
-	tiles, depth, cols int
+	dst, base, a, b                   *float32
+	dstRow, baseRow, aRow, aCol, bRow int
+	rows, depth, cols                 int
 }
 
-func mulAdd(dst, a, b Matrix, t blas.Transpose) {
+var zeros [4 * lanes]float32
+
+func multiply(p *product) {
 	if !useAVX2 {
-		portableMulAdd(dst, a, b, t)
+		portableMultiply(p)
 		return
 	}
-	aRow, aCol := a.Cols, 1
-	if t == blas.Trans {
-		aRow, aCol = 1, a.Cols
+	dst, a, b := p.dst, p.a, p.b
+	var s panel
+	s.a, s.aRow, s.aCol, s.base = &a.Data[0], 4*a.Cols, 4, &zeros[0]
+	s.dstRow, s.bRow, s.rows, s.depth = 4*dst.Cols, 4*b.Cols, dst.Rows, b.Rows
+	if p.transposed {
+		s.aRow, s.aCol = s.aCol, s.aRow
 	}
-	for j := 0; j < dst.Cols; {
-		p := panel{
-			dst: &dst.Data[j], a: &a.Data[0], b: &b.Data[j],
-			dstRow: 4 * dst.Cols, aRow: 4 * aRow, aCol: 4 * aCol, bRow: 4 * b.Cols,
-			tiles: dst.Rows / tileRows, depth: b.Rows, cols: min(2*lanes, dst.Cols-j),
+	if len(p.base) == len(dst.Data) {
+		s.baseRow = s.dstRow
+	}
+	for j := 0; j < dst.Cols; j += s.cols {
+		if s.dst, s.b = &dst.Data[j], &b.Data[j]; p.base != nil {
+			s.base = &p.base[j]
 		}
-		if p.tiles > 0 {
-			panelAVX2(&p)
+		if useAVX512 {
+			s.cols = min(4*lanes, dst.Cols-j)
+			panelAVX512(&s)
+		} else {
+			s.cols = min(2*lanes, dst.Cols-j)
+			panelAVX2(&s)
 		}
-		// With strides of zero, a tile is one row four times over.
-		p.tiles, p.dstRow, p.aRow = 1, 0, 0
-		for i := dst.Rows &^ (tileRows - 1); i < dst.Rows; i++ {
-			p.dst, p.a = &dst.Data[i*dst.Cols+j], &a.Data[i*aRow]
-			panelAVX2(&p)
-		}
-		j += p.cols
 	}
 }
 
@@ -80,7 +79,13 @@ func logistic(x []float32, scale, shift float32) {
 		portableLogistic(x, scale, shift)
 		return
 	}
-	logisticAVX2(x, scale, shift)
+	if n := len(x) &^ (8*lanes - 1); useAVX512 && n > 0 {
+		logisticAVX512(x[:n], scale, shift)
+		x = x[n:]
+	}
+	if len(x) > 0 {
+		logisticAVX2(x, scale, shift)
+	}
 }
 
 func gate(dst, by []float32) {
@@ -110,6 +115,9 @@ func vectorPart(x []float32) int {
 //go:noescape
 func panelAVX2(p *panel)
 
+//go:noescape
+func panelAVX512(p *panel)
+
 // The two edge loops stop, and report false, at an index that is out of range.
 
 //go:noescape
@@ -123,6 +131,9 @@ func expAVX2(x []float32)
 
 //go:noescape
 func logisticAVX2(x []float32, scale, shift float32)
+
+//go:noescape
+func logisticAVX512(x []float32, scale, shift float32)
 
 //go:noescape
 func gateAVX2(dst, by []float32)

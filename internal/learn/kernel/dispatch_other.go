@@ -2,8 +2,9 @@
 
 package kernel
 
+func multiply(p *product) { portableMultiply(p) }
+
 var (
-	mulAdd     = portableMulAdd
 	scatterAdd = portableScatterAdd
 	gatherDot  = portableGatherDot
 	exp        = portableExp

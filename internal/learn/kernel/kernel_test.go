@@ -8,7 +8,6 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
-	"gonum.org/v1/gonum/blas"
 )
 
 // random returns a matrix with a NaN on either side, which spoils the result of a kernel that reads too far.
@@ -47,7 +46,7 @@ func TestProductsEqualThePortablePath(t *testing.T) {
 		got, transposed, alone, want := start.clone(), start.clone(), start.clone(), start.clone()
 		var aT Matrix
 		aT.Transpose(a)
-		portableMulAdd(want, a, b, blas.NoTrans)
+		portableMultiply(&product{&want, &a, &b, want.Data, false})
 		MulAdd(got, a, b)
 		TransposedMulAdd(transposed, aT, b)
 		for i := range m {
@@ -56,6 +55,13 @@ func TestProductsEqualThePortablePath(t *testing.T) {
 		agree(t, "MulAdd", got.Data, want.Data, 2e-5)
 		agree(t, "TransposedMulAdd", transposed.Data, want.Data, 2e-5)
 		agree(t, "rows one at a time", alone.Data, got.Data, 0)
+
+		Affine(got, a, b, start.Row(0))
+		portableMultiply(&product{&want, &a, &b, start.Row(0), false})
+		agree(t, "Affine", got.Data, want.Data, 2e-5)
+		Mul(&got, a, b)
+		portableMultiply(&product{&want, &a, &b, nil, false})
+		agree(t, "Mul", got.Data, want.Data, 2e-5)
 	}
 }
 

@@ -58,26 +58,50 @@ func Cut(data *[]float32, rows, cols int) Matrix {
 	return m
 }
 
-// Mul makes dst the product a·b.
+// Mul makes dst the product a·b. Here and below, dst must not overlap a or b.
 func Mul(dst *Matrix, a, b Matrix) {
 	dst.Resize(a.Rows, b.Cols)
-	clear(dst.Data)
-	MulAdd(*dst, a, b)
+	product{dst, &a, &b, nil, false}.run()
 }
 
-// MulAdd adds a·b to dst, which must not overlap them.
-func MulAdd(dst, a, b Matrix) {
-	mustFit(dst.Rows == a.Rows && a.Cols == b.Rows && dst.Cols == b.Cols && dst.whole() && a.whole() && b.whole())
-	if len(dst.Data) > 0 && b.Rows > 0 {
-		mulAdd(dst, a, b, blas.NoTrans)
+// Affine sets dst to a·b, with bias added to every row.
+func Affine(dst, a, b Matrix, bias []float32) {
+	mustFit(len(bias) == dst.Cols)
+	product{&dst, &a, &b, bias, false}.run()
+}
+
+// MulAdd adds a·b to dst.
+func MulAdd(dst, a, b Matrix) { product{&dst, &a, &b, dst.Data, false}.run() }
+
+// TransposedMulAdd adds aᵀ·b to dst.
+func TransposedMulAdd(dst, a, b Matrix) { product{&dst, &a, &b, dst.Data, true}.run() }
+
+// product is dst = base + a·b, where base is nothing, one row, or dst itself.
+type product struct {
+	dst, a, b  *Matrix
+	base       []float32
+	transposed bool // a is
+}
+
+func (p product) run() {
+	rows, depth := p.a.Rows, p.a.Cols
+	if p.transposed {
+		rows, depth = depth, rows
+	}
+	mustFit(p.dst.Rows == rows && p.b.Rows == depth && p.dst.Cols == p.b.Cols && p.dst.whole() && p.a.whole() && p.b.whole())
+	if len(p.dst.Data) == 0 || depth == 0 {
+		p.start()
+	} else {
+		multiply(&p)
 	}
 }
 
-// TransposedMulAdd adds aᵀ·b to dst, which must not overlap them.
-func TransposedMulAdd(dst, a, b Matrix) {
-	mustFit(dst.Rows == a.Cols && a.Rows == b.Rows && dst.Cols == b.Cols && dst.whole() && a.whole() && b.whole())
-	if len(dst.Data) > 0 && b.Rows > 0 {
-		mulAdd(dst, a, b, blas.Trans)
+// start sets dst to base.
+func (p *product) start() {
+	if p.base == nil {
+		clear(p.dst.Data)
+	} else if len(p.base) < len(p.dst.Data) || p.dst.Rows == 1 {
+		p.dst.Fill(p.base)
 	}
 }
 
@@ -103,7 +127,7 @@ func GatherDot(dst []float32, a Matrix, i []int32, b Matrix, j []int32) {
 	gatherDot(dst, a, i, b, j)
 }
 
-func (m Matrix) whole() bool { return m.Rows >= 0 && m.Cols >= 0 && len(m.Data) == m.Rows*m.Cols }
+func (m *Matrix) whole() bool { return m.Rows >= 0 && m.Cols >= 0 && len(m.Data) == m.Rows*m.Cols }
 
 func mustFit(ok bool) {
 	if !ok {
@@ -111,7 +135,13 @@ func mustFit(ok bool) {
 	}
 }
 
-func portableMulAdd(dst, a, b Matrix, t blas.Transpose) {
+func portableMultiply(p *product) {
+	p.start()
+	t := blas.NoTrans
+	if p.transposed {
+		t = blas.Trans
+	}
+	dst, a, b := p.dst, p.a, p.b
 	gonum.Implementation{}.Sgemm(t, blas.NoTrans, dst.Rows, dst.Cols, b.Rows, 1, a.Data, a.Cols, b.Data, b.Cols, 1, dst.Data, dst.Cols)
 }
 

@@ -14,17 +14,17 @@ DATA exp<>+32(SB)/4, $0.5
 DATA exp<>+36(SB)/4, $1.0
 GLOBL exp<>(SB), RODATA|NOPTR, $40
 
-#define EXPCONSTANTS \
-	VBROADCASTSS exp<>+0(SB), Y6; \
-	VBROADCASTSS exp<>+4(SB), Y7; \
-	VBROADCASTSS exp<>+8(SB), Y8; \
-	VBROADCASTSS exp<>+12(SB), Y9; \
-	VBROADCASTSS exp<>+16(SB), Y10; \
-	VBROADCASTSS exp<>+20(SB), Y11; \
-	VBROADCASTSS exp<>+24(SB), Y12; \
-	VBROADCASTSS exp<>+28(SB), Y13; \
-	VBROADCASTSS exp<>+32(SB), Y14; \
-	VBROADCASTSS exp<>+36(SB), Y15
+#define CONSTANTS(c0, c1, c2, c3, c4, c5, c6, c7, c8, c9) \
+	VBROADCASTSS exp<>+0(SB), c0; \
+	VBROADCASTSS exp<>+4(SB), c1; \
+	VBROADCASTSS exp<>+8(SB), c2; \
+	VBROADCASTSS exp<>+12(SB), c3; \
+	VBROADCASTSS exp<>+16(SB), c4; \
+	VBROADCASTSS exp<>+20(SB), c5; \
+	VBROADCASTSS exp<>+24(SB), c6; \
+	VBROADCASTSS exp<>+28(SB), c7; \
+	VBROADCASTSS exp<>+32(SB), c8; \
+	VBROADCASTSS exp<>+36(SB), c9
 
 // EXP replaces Y0 with its exponential, as 2ⁿ·eʳ with |r| ≤ ln 2 / 2 and a Taylor series for eʳ. NaN stays NaN.
 #define EXP \
@@ -54,7 +54,7 @@ GLOBL exp<>(SB), RODATA|NOPTR, $40
 
 // MAP applies F to the CX numbers at DI. The last few go through the same instructions, one by one.
 #define MAP(F) \
-	EXPCONSTANTS; \
+	CONSTANTS(Y6, Y7, Y8, Y9, Y10, Y11, Y12, Y13, Y14, Y15); \
 vector: \
 	CMPQ    CX, $8; \
 	JLT     scalar; \
@@ -90,6 +90,51 @@ TEXT ·logisticAVX2(SB), NOSPLIT, $0-32
 	VXORPS       Y4, Y4, Y4
 	VSUBPS       Y3, Y4, Y4
 	MAP(LOGISTIC)
+
+// FOUR applies a few instructions of LOGISTIC to four registers, whose long chains of dependence then overlap.
+#define FOUR(STEP, c) STEP(c, Z0, Z4, Z8); STEP(c, Z1, Z5, Z9); STEP(c, Z2, Z6, Z10); STEP(c, Z3, Z7, Z11)
+#define CLAMP(c, x, n, p) VMULPS c, x, x; VMINPS x, Z16, x; VMAXPS x, Z17, x
+#define ROUND(c, x, n, p) VMULPS c, x, n; VCVTPS2DQ n, n; VCVTDQ2PS n, p
+#define REDUCE(c, x, n, p) VFNMADD231PS c, p, x; VMOVAPS Z20, p
+#define HORNER(c, x, n, p) VFMADD213PS c, x, p
+#define SCALE(c, x, n, p) VPSLLD $23, n, n; VPADDD n, p, x; VADDPS c, x, x
+#define DIVIDE(c, x, n, p) VDIVPS x, c, x; VADDPS Z15, x, x
+
+// func logisticAVX512(x []float32, scale, shift float32)
+TEXT ·logisticAVX512(SB), NOSPLIT, $0-32
+	MOVQ         x_base+0(FP), DI
+	MOVQ         x_len+8(FP), CX
+	VBROADCASTSS scale+24(FP), Z13
+	VBROADCASTSS shift+28(FP), Z15
+	VPXORD       Z14, Z14, Z14
+	VSUBPS       Z13, Z14, Z14
+	CONSTANTS(Z16, Z17, Z18, Z19, Z20, Z21, Z22, Z23, Z24, Z25)
+
+loop:
+	VMOVUPS (DI), Z0
+	VMOVUPS 64(DI), Z1
+	VMOVUPS 128(DI), Z2
+	VMOVUPS 192(DI), Z3
+	FOUR(CLAMP, Z14)
+	FOUR(ROUND, Z18)
+	FOUR(REDUCE, Z19)
+	FOUR(HORNER, Z21)
+	FOUR(HORNER, Z22)
+	FOUR(HORNER, Z23)
+	FOUR(HORNER, Z24)
+	FOUR(HORNER, Z25)
+	FOUR(HORNER, Z25)
+	FOUR(SCALE, Z25)
+	FOUR(DIVIDE, Z13)
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	VMOVUPS Z3, 192(DI)
+	ADDQ    $256, DI
+	SUBQ    $64, CX
+	JNZ     loop
+	VZEROUPPER
+	RET
 
 // func gateAVX2(dst, by []float32)
 TEXT ·gateAVX2(SB), NOSPLIT, $0-48

@@ -52,8 +52,7 @@ func (p *pass) forward(n *Network) []float32 {
 		x = a.hidden
 	}
 	p.logits.Resize(p.batch, 1)
-	p.logits.Fill(n.headBias.Data)
-	kernel.MulAdd(p.logits, p.at(x, p.steps-1), n.head)
+	kernel.Affine(p.logits, p.at(x, p.steps-1), n.head, n.headBias.Data)
 	return p.logits.Data
 }
 
@@ -61,8 +60,7 @@ func (p *pass) step(a *activations, w *[gates]gate, x kernel.Matrix, t int) {
 	var g [gates][]float32
 	for k := range gates {
 		z := p.at(a.gates[k], t)
-		z.Fill(w[k].bias.Data)
-		kernel.MulAdd(z, p.at(x, t), w[k].input)
+		kernel.Affine(z, p.at(x, t), w[k].input, w[k].bias.Data)
 		if t > 0 {
 			kernel.MulAdd(z, p.at(a.hidden, t-1), w[k].recurrent)
 		}

@@ -2,7 +2,11 @@
 
 package kernel
 
-import "golang.org/x/sys/cpu"
+import (
+	"math"
+
+	"golang.org/x/sys/cpu"
+)
 
 // AVX-512 serves the two loops that dominate. It rounds exactly as AVX2 does, so a model is the same on either.
 var (
@@ -11,6 +15,13 @@ var (
 )
 
 const lanes = 8 // float32s in an AVX2 register
+
+// expTable serves the assembly's exponential, which is 2ᵗ for t = x·log₂e. It holds the limits of t, log₂e, and the
+// minimax polynomial for 2ʳ on [-½, ½], highest power first, whose relative error is 1e-7.
+var expTable = [...]float32{ //nolint:unused // the assembly reads it
+	expLimit * math.Log2E, -expLimit * math.Log2E, math.Log2E,
+	0.00132647423, 0.00967151798, 0.0555073376, 0.24022242, 0.693146978, 1,
+}
 
 // panel is the argument of a product's inner loop: a strip of columns, at most two registers wide. Strides are in bytes.
 type panel struct {
@@ -79,13 +90,19 @@ func logistic(x []float32, scale, shift float32) {
 		portableLogistic(x, scale, shift)
 		return
 	}
-	if n := len(x) &^ (8*lanes - 1); useAVX512 && n > 0 {
-		logisticAVX512(x[:n], scale, shift)
-		x = x[n:]
+	logisticAVX2(x, scale, shift)
+}
+
+// recur takes the step for as many rows as it can fuse, and returns how many that is.
+func recur(r *Recurrence) int {
+	rows := r.X.Rows &^ 3
+	if !useAVX512 || rows == 0 || r.X.Cols == 0 {
+		return 0
 	}
-	if len(x) > 0 {
-		logisticAVX2(x, scale, shift)
+	for unit := 0; unit < r.Hidden.Cols; unit += 2 * lanes {
+		recurAVX512(r, rows, unit, 1<<min(2*lanes, r.Hidden.Cols-unit)-1)
 	}
+	return rows
 }
 
 func gate(dst, by []float32) {
@@ -133,7 +150,7 @@ func expAVX2(x []float32)
 func logisticAVX2(x []float32, scale, shift float32)
 
 //go:noescape
-func logisticAVX512(x []float32, scale, shift float32)
+func recurAVX512(r *Recurrence, rows, unit int, mask uint16)
 
 //go:noescape
 func gateAVX2(dst, by []float32)

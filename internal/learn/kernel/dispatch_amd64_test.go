@@ -4,7 +4,6 @@ package kernel
 
 import (
 	"math/rand/v2"
-	"slices"
 	"testing"
 )
 
@@ -29,9 +28,7 @@ func TestAVX512RoundsAsAVX2Does(t *testing.T) {
 		r := rand.New(rand.NewPCG(4, 4))
 		var c Matrix
 		Mul(&c, random(r, 23, 19), random(r, 19, 45))
-		squashed := slices.Clone(c.Data)
-		Tanh(squashed)
-		return append(squashed, c.Data...)
+		return c.Data
 	}
 	wide := work()
 	without(t, &useAVX512)

@@ -4,6 +4,8 @@ package kernel
 
 func multiply(p *product) { portableMultiply(p) }
 
+func recur(*Recurrence) int { return 0 }
+
 var (
 	scatterAdd = portableScatterAdd
 	gatherDot  = portableGatherDot

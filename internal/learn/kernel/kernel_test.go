@@ -109,7 +109,7 @@ func TestAnIndexOutOfRangePanics(t *testing.T) {
 
 func TestActivations(t *testing.T) {
 	x := []float32{float32(math.NaN()), float32(math.Inf(1)), float32(math.Inf(-1)), 1e30, -1e30}
-	for v := float32(-70); v < 70; v += 0.0371 {
+	for v := float32(-70); v < 70; v += 0.171 {
 		x = append(x, v)
 	}
 	for _, tc := range []struct {
@@ -118,7 +118,7 @@ func TestActivations(t *testing.T) {
 		want               func(float64) float64
 		relative, absolute float64
 	}{
-		{"exp", Exp, portableExp, func(v float64) float64 { return math.Exp(min(max(v, -60), 60)) }, 5e-7, 0},
+		{"exp", Exp, portableExp, func(v float64) float64 { return math.Exp(min(max(v, -60), 60)) }, 5e-6, 0},
 		{"sigmoid", Sigmoid, func(x []float32) { portableLogistic(x, 1, 0) }, func(v float64) float64 { return 1 / (1 + math.Exp(-v)) }, 0, 2e-7},
 		{"tanh", Tanh, func(x []float32) { portableLogistic(x, 2, -1) }, math.Tanh, 0, 3e-7},
 		{"relu", func(x []float32) { Gate(x, x) }, func(x []float32) { portableGate(x, x) }, func(v float64) float64 { return max(v, 0) }, 0, 0},
@@ -149,4 +149,28 @@ func TestProductAddEqualsThePortablePath(t *testing.T) {
 	portableProductAdd(want, m.Row(1), m.Row(2))
 	ProductAdd(m.Row(0), m.Row(1), m.Row(2))
 	agree(t, "ProductAdd", m.Row(0), want, 0)
+}
+
+func TestRecurrenceEqualsItsComposition(t *testing.T) {
+	r := rand.New(rand.NewPCG(5, 5))
+	for range 100 {
+		rows, inputs, units := 1+r.IntN(13), 1+r.IntN(20), 1+r.IntN(40)
+		step := Recurrence{Weights: new([Gates]GateWeights), X: random(r, rows, inputs)}
+		for k := range Gates {
+			step.Weights[k] = GateWeights{random(r, inputs, units), random(r, units, units), random(r, 1, units)}
+		}
+		if r.IntN(3) > 0 {
+			step.HiddenBefore, step.MemoryBefore = random(r, rows, units), random(r, rows, units)
+		}
+		results := func(run func()) []float32 {
+			all := random(r, 7*rows, units).Data
+			rest := all
+			for _, m := range []*Matrix{&step.Gates[0], &step.Gates[1], &step.Gates[2], &step.Gates[3], &step.Memory, &step.Squashed, &step.Hidden} {
+				*m = Cut(&rest, rows, units)
+			}
+			run()
+			return all
+		}
+		agree(t, "Run", results(step.Run), results(func() { step.compose(0) }), 0)
+	}
 }

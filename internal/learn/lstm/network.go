@@ -39,14 +39,9 @@ func (s Shape) inputs(l int) int {
 	return s.Hidden
 }
 
-// The gates, in ONNX's order.
-const (
-	input = iota
-	output
-	forget
-	cell
-	gates
-)
+const gates = kernel.Gates
+
+type gate = kernel.GateWeights
 
 // weights are a view of the parameters, or of their gradient.
 type weights struct {
@@ -54,16 +49,14 @@ type weights struct {
 	head, headBias kernel.Matrix // hidden × 1, and 1 × 1
 }
 
-type gate struct {
-	input, recurrent, bias kernel.Matrix // inputs × hidden, hidden × hidden, and 1 × hidden
-}
-
 // view lays the weights over a vector as long as the parameters.
 func (s Shape) view(v []float32) weights {
 	w := weights{layers: make([][gates]gate, s.Layers)}
 	for l := range w.layers {
 		for k := range gates {
-			w.layers[l][k] = gate{kernel.Cut(&v, s.inputs(l), s.Hidden), kernel.Cut(&v, s.Hidden, s.Hidden), kernel.Cut(&v, 1, s.Hidden)}
+			w.layers[l][k] = gate{
+				Input: kernel.Cut(&v, s.inputs(l), s.Hidden), Recurrent: kernel.Cut(&v, s.Hidden, s.Hidden), Bias: kernel.Cut(&v, 1, s.Hidden),
+			}
 		}
 	}
 	w.head, w.headBias = kernel.Cut(&v, s.Hidden, 1), kernel.Cut(&v, 1, 1)
@@ -89,7 +82,7 @@ func randomNetwork(s Shape, prior float32, r *rand.Rand) *Network {
 	limit := 1 / math.Sqrt(float64(s.Hidden))
 	var params []float32
 	for l := range s.Layers {
-		for _, bias := range [gates]float32{forget: 1} {
+		for _, bias := range [gates]float32{kernel.ForgetGate: 1} {
 			params = descent.AppendUniform(params, (s.inputs(l)+s.Hidden)*s.Hidden, limit, r)
 			params = append(params, slices.Repeat([]float32{bias}, s.Hidden)...)
 		}
@@ -121,7 +114,7 @@ func (n *Network) logitsInGo(dst, windows []float32) []float32 {
 		for i := range p.batch {
 			p.set(i, windows[i*size:][:size])
 		}
-		dst = append(dst, p.forward(n)...)
+		dst = append(dst, p.forward(n, 2)...)
 	}
 	return dst
 }

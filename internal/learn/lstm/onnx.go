@@ -28,7 +28,7 @@ func (n *Network) ONNX() []byte {
 		}
 		var w, r, b []float32
 		for _, gate := range layer {
-			w, r, b = appendTransposed(w, gate.input), appendTransposed(r, gate.recurrent), append(b, gate.bias.Data...)
+			w, r, b = appendTransposed(w, gate.Input), appendTransposed(r, gate.Recurrent), append(b, gate.Bias.Data...)
 		}
 		b = append(b, make([]float32, len(b))...) // ONNX has a second, redundant bias
 		nameW, nameR, nameB := names(l)

@@ -3,7 +3,7 @@ package lstm
 import "github.com/epicenter-dev/epicenter/internal/learn/kernel"
 
 // cachedWindows is how many windows a pass takes at once: few enough for a step to stay in cache beside the weights.
-const cachedWindows = 16
+const cachedWindows = 32
 
 // pass is the working memory of one goroutine. Its matrices hold a row for each window at the first step, then at the second, and so on.
 type pass struct {
@@ -30,56 +30,52 @@ func (p *pass) begin(s Shape, batch int) {
 }
 
 func (p *pass) set(i int, window []float32) {
+	x, inputs := p.x.Data, p.x.Cols
 	for t := range p.steps {
-		copy(p.x.Row(t*p.batch+i), window[t*p.x.Cols:])
+		copy(x[(t*p.batch+i)*inputs:][:inputs], window[t*inputs:])
 	}
 }
 
 // at returns the rows of step t.
-func (p *pass) at(m kernel.Matrix, t int) kernel.Matrix { return m.Slice(t*p.batch, (t+1)*p.batch) }
+func (p *pass) at(m *kernel.Matrix, t int) (rows kernel.Matrix) {
+	p.point(&rows, m, t)
+	return rows
+}
 
-// forward returns the logits of the batch. They last until the next call.
-func (p *pass) forward(n *Network) []float32 {
+// point is at without the copying, which shows in the inner loop.
+func (p *pass) point(rows, m *kernel.Matrix, t int) {
+	size := p.batch * m.Cols
+	rows.Rows, rows.Cols, rows.Data = p.batch, m.Cols, m.Data[t*size:][:size]
+}
+
+// forward returns the logits of the batch, which last until the next call. It keeps the gates and memory of the
+// last few steps only: backward needs all of them, and the logits two.
+func (p *pass) forward(n *Network, keep int) []float32 {
 	x := p.x
 	for l := range n.layers {
 		a := &p.layers[l]
-		for _, m := range [...]*kernel.Matrix{&a.gates[input], &a.gates[output], &a.gates[forget], &a.gates[cell], &a.memory, &a.squashed, &a.hidden} {
-			m.Resize(x.Rows, n.shape.Hidden)
+		for _, m := range [...]*kernel.Matrix{&a.gates[0], &a.gates[1], &a.gates[2], &a.gates[3], &a.memory, &a.squashed} {
+			m.Resize(keep*p.batch, n.shape.Hidden)
 		}
+		a.hidden.Resize(x.Rows, n.shape.Hidden)
+		r := kernel.Recurrence{Weights: &n.layers[l]}
 		for t := range p.steps {
-			p.step(a, &n.layers[l], x, t)
+			slot := t % keep
+			for k := range gates {
+				p.point(&r.Gates[k], &a.gates[k], slot)
+			}
+			p.point(&r.X, &x, t)
+			p.point(&r.Hidden, &a.hidden, t)
+			p.point(&r.Memory, &a.memory, slot)
+			p.point(&r.Squashed, &a.squashed, slot)
+			r.Run()
+			r.HiddenBefore, r.MemoryBefore = r.Hidden, r.Memory
 		}
 		x = a.hidden
 	}
 	p.logits.Resize(p.batch, 1)
-	kernel.Affine(p.logits, p.at(x, p.steps-1), n.head, n.headBias.Data)
+	kernel.Affine(p.logits, p.at(&x, p.steps-1), n.head, n.headBias.Data)
 	return p.logits.Data
-}
-
-func (p *pass) step(a *activations, w *[gates]gate, x kernel.Matrix, t int) {
-	var g [gates][]float32
-	for k := range gates {
-		z := p.at(a.gates[k], t)
-		kernel.Affine(z, p.at(x, t), w[k].input, w[k].bias.Data)
-		if t > 0 {
-			kernel.MulAdd(z, p.at(a.hidden, t-1), w[k].recurrent)
-		}
-		if g[k] = z.Data; k == cell {
-			kernel.Tanh(z.Data)
-		} else {
-			kernel.Sigmoid(z.Data)
-		}
-	}
-	memory, squashed, hidden := p.at(a.memory, t).Data, p.at(a.squashed, t).Data, p.at(a.hidden, t).Data
-	clear(memory)
-	kernel.ProductAdd(memory, g[input], g[cell])
-	if t > 0 {
-		kernel.ProductAdd(memory, g[forget], p.at(a.memory, t-1).Data)
-	}
-	copy(squashed, memory)
-	kernel.Tanh(squashed)
-	clear(hidden)
-	kernel.ProductAdd(hidden, g[output], squashed)
 }
 
 // prepare readies the pass for calls of backward at the network's present weights.
@@ -87,9 +83,9 @@ func (p *pass) prepare(n *Network) {
 	p.layers = kernel.Resize(p.layers, len(n.layers))
 	for l := range n.layers {
 		for k, w := range n.layers[l] {
-			p.layers[l].transposed[k].recurrent.Transpose(w.recurrent)
+			p.layers[l].transposed[k].Recurrent.Transpose(w.Recurrent)
 			if l > 0 {
-				p.layers[l].transposed[k].input.Transpose(w.input)
+				p.layers[l].transposed[k].Input.Transpose(w.Input)
 			}
 		}
 	}
@@ -99,9 +95,9 @@ func (p *pass) prepare(n *Network) {
 func (p *pass) backward(n *Network, grad weights) {
 	last, top := p.steps-1, p.layers[len(p.layers)-1].hidden
 	kernel.SumRows(grad.headBias.Data, p.logits)
-	kernel.TransposedMulAdd(grad.head, p.at(top, last), p.logits)
+	kernel.TransposedMulAdd(grad.head, p.at(&top, last), p.logits)
 	zero(&p.dHidden, top.Rows, top.Cols)
-	kernel.MulAdd(p.at(p.dHidden, last), p.logits, kernel.Matrix{Rows: 1, Cols: top.Cols, Data: n.head.Data})
+	kernel.MulAdd(p.at(&p.dHidden, last), p.logits, kernel.Matrix{Rows: 1, Cols: top.Cols, Data: n.head.Data})
 
 	for l := len(p.layers) - 1; l >= 0; l-- {
 		a, x := &p.layers[l], p.x
@@ -115,11 +111,11 @@ func (p *pass) backward(n *Network, grad weights) {
 		}
 		for k, g := range grad.layers[l] {
 			d := a.gates[k]
-			kernel.SumRows(g.bias.Data, d)
-			kernel.TransposedMulAdd(g.input, x, d)
-			kernel.TransposedMulAdd(g.recurrent, a.hidden.Slice(0, last*p.batch), d.Slice(p.batch, d.Rows))
+			kernel.SumRows(g.Bias.Data, d)
+			kernel.TransposedMulAdd(g.Input, x, d)
+			kernel.TransposedMulAdd(g.Recurrent, a.hidden.Slice(0, last*p.batch), d.Slice(p.batch, d.Rows))
 			if l > 0 {
-				kernel.MulAdd(p.dBelow, d, a.transposed[k].input)
+				kernel.MulAdd(p.dBelow, d, a.transposed[k].Input)
 			}
 		}
 		p.dHidden, p.dBelow = p.dBelow, p.dHidden
@@ -128,8 +124,9 @@ func (p *pass) backward(n *Network, grad weights) {
 
 func (p *pass) stepBackward(a *activations, t int) {
 	dMemory := p.dMemory.Data
-	rows := func(m kernel.Matrix, t int) []float32 { return p.at(m, t).Data[:len(dMemory)] }
-	is, os, fs, cs := rows(a.gates[input], t), rows(a.gates[output], t), rows(a.gates[forget], t), rows(a.gates[cell], t)
+	rows := func(m kernel.Matrix, t int) []float32 { return p.at(&m, t).Data[:len(dMemory)] }
+	is, os := rows(a.gates[kernel.InputGate], t), rows(a.gates[kernel.OutputGate], t)
+	fs, cs := rows(a.gates[kernel.ForgetGate], t), rows(a.gates[kernel.CellGate], t)
 	squashed, dHidden, before := rows(a.squashed, t), rows(p.dHidden, t), rows(a.memory, max(t-1, 0))
 	if t == 0 {
 		clear(before) // there was no memory before the first step, and that step's own is no longer needed
@@ -144,7 +141,7 @@ func (p *pass) stepBackward(a *activations, t int) {
 	}
 	if t > 0 {
 		for k := range gates {
-			kernel.MulAdd(p.at(p.dHidden, t-1), p.at(a.gates[k], t), a.transposed[k].recurrent)
+			kernel.MulAdd(p.at(&p.dHidden, t-1), p.at(&a.gates[k], t), a.transposed[k].Recurrent)
 		}
 	}
 }

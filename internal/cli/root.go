@@ -30,6 +30,8 @@ func New() *cobra.Command {
 	})
 	root.AddCommand(
 		// one verb a line
+		predictCommand(),
+		backfillCommand(),
 		cascadeCommand(),
 		inspectCommand(),
 		trainCommand(),

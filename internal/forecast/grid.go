@@ -86,10 +86,10 @@ func (g Grid) Folds(first, n int, horizon time.Duration) []Fold {
 }
 
 // Episodes groups intervals by target, in time order, and joins those that overlap.
-// Of intervals with the same start, one that has ended replaces one still open.
+// Of intervals with the same start, the one that ends first stands: that much is known earliest.
 func Episodes(intervals []telemetry.Interval) map[string][]telemetry.Interval {
 	sorted := slices.SortedFunc(slices.Values(intervals), func(a, b telemetry.Interval) int {
-		return cmp.Or(cmp.Compare(a.Target, b.Target), cmp.Compare(a.Start, b.Start), cmp.Compare(b.End, a.End))
+		return cmp.Or(cmp.Compare(a.Target, b.Target), cmp.Compare(a.Start, b.Start), cmp.Compare(uint64(a.End-1), uint64(b.End-1)))
 	})
 	sorted = slices.CompactFunc(sorted, func(a, b telemetry.Interval) bool { return a.Target == b.Target && a.Start == b.Start })
 	episodes := map[string][]telemetry.Interval{}

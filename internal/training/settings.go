@@ -7,6 +7,7 @@ import (
 
 	"github.com/epicenter-dev/epicenter/internal/cascade"
 	"github.com/epicenter-dev/epicenter/internal/forecast"
+	"github.com/epicenter-dev/epicenter/internal/outage"
 	"github.com/epicenter-dev/epicenter/modelstore"
 )
 
@@ -15,6 +16,7 @@ type Settings struct {
 	Seed          uint64
 	Step, Horizon time.Duration
 	Budget        float64 // false alarms a day
+	OutageAlerts  []string
 }
 
 // Flags binds the settings to flags, and gives them their defaults.
@@ -23,12 +25,14 @@ func (s *Settings) Flags(flags *pflag.FlagSet) {
 	flags.DurationVar(&s.Step, "step", 5*time.Minute, "time between forecasts")
 	flags.DurationVar(&s.Horizon, "horizon", 30*time.Minute, "how far ahead a forecast looks; 0 asks whether an outage is open now")
 	flags.Float64Var(&s.Budget, "false-alarms", forecast.DefaultBudget, "false alarms a day that a forecast's warnings may raise, over all targets")
+	flags.StringSliceVar(&s.OutageAlerts, "outage-alert", nil, "the `names` of alerts that are outages, not signs of one")
 }
 
 // Learners returns a learner for each kind of model.
 func (s Settings) Learners() []Learner {
 	return []Learner{
 		// one kind a line
+		Of(modelstore.Outage, outage.Settings{Step: s.Step, Horizon: s.Horizon, Budget: s.Budget, Defining: s.OutageAlerts, Seed: s.Seed}, outage.NewTraining, outage.Load, outage.Compare),
 		Of(modelstore.Cascade, cascade.Settings{Step: s.Step, Horizon: s.Horizon, Budget: s.Budget, Seed: s.Seed}, cascade.NewTraining, cascade.Load, cascade.Compare),
 	}
 }

@@ -1,0 +1,59 @@
+package outage
+
+import (
+	"math"
+	"slices"
+
+	"github.com/epicenter-dev/epicenter/internal/forecast"
+	"github.com/epicenter-dev/epicenter/internal/telemetry"
+)
+
+// Compare reports whether the candidate forecasts the recent time at least as well as the current model, which may be nil.
+// It judges the targets that both know by cross-entropy, which a quiet period can show too, and allows 2% for chance.
+// Recent time that the candidate has learned from serves only as history, unless there is no other.
+func Compare(candidate, current *Model, recent *telemetry.Batch) (better bool, figures map[string]float64) {
+	const allowance = 1.02
+	figures = candidate.Figures()
+	if current == nil || current.Step != candidate.Step || current.Horizon != candidate.Horizon || !slices.Equal(current.Defining, candidate.Defining) {
+		return true, figures // they answer different questions
+	}
+	h := NewHistory(candidate.Step)
+	_ = h.Add(recent) // past the limit on series, both are judged on the same ones
+	first, last := h.Span()
+	grid := forecast.NewGrid(forecast.Ceil(first, h.Step), last, h.Step)
+	if unseen := grid.Index(telemetry.At(candidate.To) + 1); unseen < grid.Len {
+		grid = grid.Slice(unseen, grid.Len)
+	}
+	grid = grid.Slice(max(0, grid.Len-maxSteps), grid.Len)
+	_, episodes := candidate.read(h)
+	labels := map[string][]forecast.Label{}
+	for _, t := range candidate.Targets {
+		if slices.ContainsFunc(current.Targets, func(u target) bool { return u.Name == t.Name }) {
+			labels[t.Name] = grid.Labels(episodes[t.Name], candidate.Horizon)
+		}
+	}
+	figures["candidate_loss"], figures["current_loss"] = candidate.loss(h, grid, labels), current.loss(h, grid, labels)
+	return figures["candidate_loss"] <= allowance*figures["current_loss"], figures
+}
+
+// loss returns the mean cross-entropy over the labelled steps.
+func (m *Model) loss(h *History, grid forecast.Grid, labels map[string][]forecast.Label) float64 {
+	alerts, _ := m.read(h)
+	var sum, n float64
+	for from := 0; from < grid.Len; from += chunk {
+		part := grid.Slice(from, min(from+chunk, grid.Len))
+		for i, probabilities := range m.predictor(alerts, part).probabilities(part) {
+			known := labels[m.Targets[i].Name]
+			for k, p := range probabilities {
+				if known == nil || known[from+k] == forecast.Ignored {
+					continue
+				}
+				if known[from+k] == forecast.Negative {
+					p = 1 - p
+				}
+				sum, n = sum-math.Log(max(p, 1e-12)), n+1
+			}
+		}
+	}
+	return sum / max(n, 1)
+}

@@ -1,0 +1,135 @@
+package outage
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/epicenter-dev/epicenter/internal/forecast"
+	"github.com/epicenter-dev/epicenter/internal/learn/boost"
+)
+
+// version is that of the model's files and of checkpoints.
+const version = 1
+
+// A Model forecasts the outages of some targets. It is safe for concurrent use.
+type Model struct {
+	Version  int `json:"version"`
+	Settings `json:"settings"`
+	From     time.Time `json:"from"`
+	HeldOut  time.Time `json:"held_out"` // where the backtest begins
+	To       time.Time `json:"to"`
+	Signals  int       `json:"signals"`
+	Notes    []string  `json:"notes,omitempty"` // on the data
+
+	Policy      forecast.Policy      `json:"policy"`
+	Calibration forecast.Calibration `json:"calibration"`
+	Backtest    [methods]result      `json:"backtest"`
+
+	Bands   bands    `json:"bands,omitempty"`
+	Pooled  *pooled  `json:"pooled"`
+	Targets []target `json:"targets"` // in order of name
+}
+
+type result struct {
+	Method string `json:"method"`
+	forecast.Measures
+}
+
+type target struct {
+	Name       string      `json:"name"`
+	Episodes   int         `json:"episodes"`
+	Usual      float64     `json:"usual"`
+	Network    []Link      `json:"network,omitempty"`
+	Specialist *specialist `json:"specialist,omitempty"`
+}
+
+const modelFile = "model.json"
+
+func treesFile(i int) string { return fmt.Sprintf("trees-%d.onnx", i) }
+
+// Files returns model.json, and an ONNX tree ensemble for each target that has trees.
+func (m *Model) Files() (map[string][]byte, error) {
+	text, err := json.Marshal(m)
+	files := map[string][]byte{modelFile: text}
+	for i, t := range m.Targets {
+		if s := t.Specialist; s != nil && s.Trees > 0 {
+			files[treesFile(i)] = s.Forest.ONNX(s.width())
+		}
+	}
+	return files, err
+}
+
+func checkVersion(what string, found int) error {
+	if found > version {
+		return fmt.Errorf("the outage %s has version %d, and this Epicenter reads up to %d: upgrade", what, found, version)
+	}
+	return nil
+}
+
+// Load reads what Files wrote.
+func Load(files map[string][]byte) (*Model, error) {
+	m := &Model{}
+	err := json.Unmarshal(files[modelFile], m)
+	if newer := checkVersion("model", m.Version); newer != nil {
+		return nil, newer
+	}
+	if err == nil {
+		err = m.complete(files)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the outage model is damaged: %w", err)
+	}
+	return m, nil
+}
+
+var errShape = errors.New("its weights do not fit its targets and signals")
+
+func (p *pooled) fits(targets int) bool {
+	return len(p.Weights) == pooledViews*spans && len(p.Biases) == targets
+}
+
+// complete checks a model, and adds its trees.
+func (m *Model) complete(files map[string][]byte) (err error) {
+	if m.Pooled == nil || !m.Pooled.fits(len(m.Targets)) {
+		return errShape
+	}
+	for i, t := range m.Targets {
+		switch s := t.Specialist; {
+		case s == nil:
+		case len(s.Linear.Weights) != s.width():
+			return errShape
+		case s.Trees > 0:
+			if s.Forest, err = boost.Load(files[treesFile(i)], s.width()); err != nil {
+				return fmt.Errorf("%s: %w", treesFile(i), err)
+			}
+		}
+	}
+	return m.check()
+}
+
+// Lookback returns how much history one forecast needs.
+func (m *Model) Lookback() time.Duration { return Lookback(m.Step) }
+
+// Figures returns the backtest's measures, and the average precision of each baseline.
+func (m *Model) Figures() map[string]float64 {
+	figures := m.Backtest[ours].Figures()
+	for _, r := range m.Backtest[pastRate:] {
+		figures[strings.ToLower(strings.ReplaceAll(r.Method, " ", "_"))+"_average_precision"] = r.AP
+	}
+	figures["targets"], figures["signals"], figures["threshold"] = float64(len(m.Targets)), float64(m.Signals), m.Policy.Raise
+	if figures["warns"] = 0; m.Policy.Silent == "" {
+		figures["warns"] = 1
+	}
+	return figures
+}
+
+// probabilities calibrates log-odds, in place.
+func (m *Model) probabilities(scores []float64) []float64 {
+	for k, x := range scores {
+		scores[k] = m.Calibration.Probability(x)
+	}
+	return scores
+}

@@ -1,0 +1,173 @@
+package outage
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"slices"
+
+	"github.com/epicenter-dev/epicenter/internal/forecast"
+	"github.com/epicenter-dev/epicenter/internal/telemetry"
+)
+
+// A Row is the forecast for one target at one time. Under a warning, it names the signals that drive it.
+type Row struct {
+	forecast.Row
+	Signals []Driver `json:"signals,omitempty"`
+}
+
+// A Warning is one that was raised, with the signals that drove it, or cleared.
+type Warning struct {
+	forecast.Warning
+	Signals []Driver `json:"signals,omitempty"`
+}
+
+// A Driver is a signal that raises a probability.
+type Driver struct {
+	Signal  string  `json:"signal"`
+	Without float64 `json:"without"` // the probability had it stayed quiet
+	Activity
+}
+
+// Forecast gives, for each step of the grid, a row for each target and the warnings that changed.
+// Each row rests on data up to its own time only, and on no more of it than Lookback.
+// The tracker carries the warnings and their record from one call to the next.
+func (m *Model) Forecast(h *History, tracker *forecast.Tracker, grid forecast.Grid) iter.Seq2[[]Row, []Warning] {
+	return func(yield func([]Row, []Warning) bool) {
+		alerts, episodes := m.read(h)
+		for from := 0; from < grid.Len; from += chunk {
+			part := grid.Slice(from, min(from+chunk, grid.Len))
+			p := m.predictor(alerts, part)
+			probabilities := p.probabilities(part)
+			for k := range part.Len {
+				rows, shared := make([]Row, len(m.Targets)), make([]*forecast.Row, len(m.Targets))
+				for i, t := range m.Targets {
+					rows[i].Row = forecast.Row{Time: part.Time(k).UTC(), Target: t.Name, Probability: probabilities[i][k], Usual: t.Usual}
+					shared[i] = &rows[i].Row
+				}
+				changes := tracker.Step(m.Policy, part.Time(k), shared, episodes)
+				if !yield(rows, p.account(rows, changes)) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// At is Forecast for one time.
+func (m *Model) At(h *History, tracker *forecast.Tracker, now telemetry.Time) (rows []Row, warnings []Warning) {
+	for rows, warnings = range m.Forecast(h, tracker, forecast.Grid{Start: now, Step: m.Step, Len: 1}) {
+		break
+	}
+	return rows, warnings
+}
+
+// read returns a history's predictors and outages, as the model defines them.
+func (m *Model) read(h *History) ([]telemetry.Alert, map[string][]telemetry.Interval) {
+	if h.Step != m.Step { // it was gathered for an earlier model
+		data := h.Batch()
+		h = NewHistory(m.Step)
+		_ = h.Add(data) // it has held as many series before
+	}
+	alerts := h.alerts()
+	return predictors(alerts, m.Bands.alerts(h), m.Defining), h.episodes(alerts, m.Defining)
+}
+
+// Lacking says what a person should know before trusting forecasts for a grid from this history.
+func (m *Model) Lacking(h *History, grid forecast.Grid) (lacks []string) {
+	alerts, _ := m.read(h)
+	recent := newTimeline(started(alerts, grid.Time(-memory), grid.Time(grid.Len-1)), m.Step)
+	if len(recent.events) == 0 {
+		lacks = append(lacks, fmt.Sprintf("the input has no alert or unusual metric from %s on: these are the chances in quiet times", stamp(grid.Time(-memory).UTC())))
+	}
+	if len(m.Bands) > 0 && len(h.Metrics) == 0 {
+		lacks = append(lacks, "the model was trained on metrics too, and the input has none")
+	}
+	unknown := slices.DeleteFunc(recent.names[bySignal], func(signal string) bool { return m.Pooled.Rarity[signal] != 0 })
+	if len(unknown) > 0 {
+		lacks = append(lacks, fmt.Sprintf("signals that are new to the model count only as rare alerts: %d of them, such as %q", len(unknown), unknown[0]))
+	}
+	return lacks
+}
+
+// A predictor is a model with the alerts that some steps need.
+type predictor struct {
+	model *Model
+	scene
+	lifted [][2]weighting // by target
+}
+
+func (m *Model) predictor(alerts []telemetry.Alert, grid forecast.Grid) predictor {
+	t := newTimeline(started(alerts, grid.Time(-memory), grid.Time(grid.Len-1)), m.Step)
+	p := predictor{m, m.Pooled.scene(t), make([][2]weighting, len(m.Targets))}
+	for i, target := range m.Targets {
+		if target.Specialist != nil {
+			p.lifted[i] = target.Specialist.weightings(t)
+		}
+	}
+	return p
+}
+
+// of returns the i-th target's probability in each row of a frame.
+func (p predictor) of(i int, f frame) []float64 {
+	t := p.model.Targets[i]
+	scores := f.pooledScores(i, t.Name)
+	if s := t.Specialist; s != nil {
+		s.refine(scores, f.columns(p.lifted[i], s.Signals))
+	}
+	return p.model.probabilities(scores)
+}
+
+func (p predictor) probabilities(grid forecast.Grid) [][]float64 {
+	f := p.frame(p.over(grid, every(grid)))
+	all := make([][]float64, len(p.model.Targets))
+	for i := range all {
+		all[i] = p.of(i, f)
+	}
+	return all
+}
+
+// account gives the rows under warning their drivers, and returns the changes with them.
+func (p predictor) account(rows []Row, changes []forecast.Warning) (warnings []Warning) {
+	for i := range rows {
+		if rows[i].Warning {
+			rows[i].Signals = p.drivers(i, telemetry.At(rows[i].Time), rows[i].Probability)
+		}
+	}
+	for _, change := range changes {
+		w := Warning{Warning: change}
+		if i := slices.IndexFunc(rows, func(r Row) bool { return r.Target == change.Target }); i >= 0 {
+			w.Signals = rows[i].Signals
+		}
+		warnings = append(warnings, w)
+	}
+	return warnings
+}
+
+// drivers returns the signals without which the i-th target's probability would fall most.
+func (p predictor) drivers(i int, now telemetry.Time, probability float64) (drivers []Driver) {
+	const most, leastShare = 5, 0.1 // of the largest fall
+	from := now.Add(-memory * p.model.Step)
+	var signals []int32
+	seen := make([]bool, len(p.names[bySignal]))
+	for _, event := range p.within(p.all, from, now) {
+		if signal := p.events[event].group[bySignal]; !seen[signal] {
+			seen[signal], signals = true, append(signals, signal)
+		}
+	}
+	for row, without := range p.of(i, p.frame(p.without(signals, now, p.model.Step))) {
+		if without < probability {
+			drivers = append(drivers, Driver{Signal: p.names[bySignal][signals[row]], Without: without})
+		}
+	}
+	slices.SortFunc(drivers, func(a, b Driver) int {
+		return cmp.Or(cmp.Compare(a.Without, b.Without), cmp.Compare(a.Signal, b.Signal))
+	})
+	for n := range drivers {
+		if n == most || probability-drivers[n].Without < leastShare*(probability-drivers[0].Without) {
+			return drivers[:n]
+		}
+		drivers[n].Activity = p.activity(drivers[n].Signal, from, now)
+	}
+	return drivers
+}

@@ -1,0 +1,134 @@
+package outage
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/epicenter-dev/epicenter/internal/forecast"
+)
+
+func stamp(t time.Time) string { return t.Format(time.RFC3339) }
+
+// plain escapes what a terminal would act on.
+func plain(text string) string {
+	quoted := strconv.QuoteToGraphic(text)
+	return quoted[1 : len(quoted)-1]
+}
+
+// String tells a person what was learned, and how well.
+func (m *Model) String() string {
+	const shown = 20
+	var text strings.Builder
+	question := fmt.Sprintf("%v ahead", m.Horizon)
+	if m.Horizon == 0 {
+		question = "of whether one is open"
+	}
+	fmt.Fprintf(&text, "Outages: %d targets and %d signals, from %s to %s; forecasts every %v, %s.\n",
+		len(m.Targets), m.Signals, stamp(m.From), stamp(m.To), m.Step, question)
+	pooledOnly, listed := 0, 0
+	for _, t := range m.Targets {
+		if s := t.Specialist; s == nil {
+			pooledOnly++
+		} else if listed++; listed <= shown {
+			fmt.Fprintf(&text, "  %s: %d outages; %v, %d signals, %d trees\n", plain(t.Name), t.Episodes, s.design, len(s.Signals), s.Trees)
+		}
+	}
+	if listed > shown {
+		fmt.Fprintf(&text, "  and %d more\n", listed-shown)
+	}
+	if pooledOnly > 0 {
+		fmt.Fprintf(&text, "  Targets that share one model, having fewer than %d outages each: %d\n", minEpisodes, pooledOnly)
+	}
+	for _, note := range m.Notes {
+		fmt.Fprintln(&text, note)
+	}
+	var measures []forecast.Measures
+	for _, r := range m.Backtest {
+		measures = append(measures, r.Measures)
+	}
+	fmt.Fprintf(&text, "Backtest from %s on (base rate %.4f):\n%s%v\n", stamp(m.HeldOut), measures[ours].BaseRate, forecast.Table(methodNames[:], measures), m.Policy)
+	return text.String()
+}
+
+// String says in a few words what the signal did.
+func (a Activity) String() string {
+	if a.Alerts == 0 {
+		return "quiet"
+	}
+	text := fmt.Sprintf("%d fired, %d still firing, the latest at %s", a.Alerts, a.Firing, stamp(a.Latest))
+	if a.Instance != "" {
+		text += " on " + plain(a.Instance)
+	}
+	return text
+}
+
+// String names the signal and its effect.
+func (d Driver) String() string {
+	return fmt.Sprintf("%s: %v; without it, %.1f%%", plain(d.Signal), d.Activity, 100*d.Without)
+}
+
+// String lists each neighbour, with its own neighbours beneath it.
+func (e Explanation) String() string {
+	var text strings.Builder
+	if e.Start.IsZero() {
+		fmt.Fprintf(&text, "Related to outages of %s:\n", plain(e.Target))
+	} else {
+		fmt.Fprintf(&text, "Related to the outage of %s that began at %s:\n", plain(e.Target), stamp(e.Start))
+	}
+	line := func(indent string, n Neighbour) {
+		fmt.Fprintf(&text, "%s%s (correlation %.2f, in %.0f%% of resamples)", indent, plain(n.To), n.Correlation, 100*n.Stability)
+		if !e.Start.IsZero() {
+			fmt.Fprintf(&text, ": %v", n.Activity)
+		}
+		text.WriteByte('\n')
+	}
+	for _, near := range e.Related {
+		if near.Hops != 1 {
+			continue
+		}
+		line("  ", near)
+		for _, far := range e.Related {
+			if far.Hops == 2 && far.From == near.To {
+				line("      ", far)
+			}
+		}
+	}
+	if len(e.Related) == 0 {
+		text.WriteString("  No signal goes with them reliably.\n")
+	}
+	return text.String()
+}
+
+// mermaid draws the network with no arrows, since a link has no direction. Signals that fired are marked.
+func (e Explanation) mermaid() string {
+	var text strings.Builder
+	ids := map[string]int{outageName(e.Target): 0}
+	fmt.Fprintf(&text, "graph LR\n  classDef fired stroke:#d33,stroke-width:3px\n  n0([\"%s\"])\n", entities(outageName(e.Target)))
+	for _, n := range e.Related {
+		if _, ok := ids[n.To]; !ok {
+			ids[n.To] = len(ids)
+			fmt.Fprintf(&text, "  n%d[\"%s\"]\n", ids[n.To], entities(n.To))
+			if n.Alerts > 0 {
+				fmt.Fprintf(&text, "  class n%d fired\n", ids[n.To])
+			}
+		}
+		fmt.Fprintf(&text, "  n%d ---|\"%.2f\"| n%d\n", ids[n.From], n.Correlation, ids[n.To])
+	}
+	return text.String()
+}
+
+// entities writes all that Mermaid, Markdown or HTML might act on as Mermaid's numbered entities.
+func entities(label string) string {
+	var text strings.Builder
+	for _, c := range plain(label) {
+		if unicode.IsLetter(c) || unicode.IsDigit(c) || strings.ContainsRune(" -./", c) {
+			text.WriteRune(c)
+		} else {
+			fmt.Fprintf(&text, "#%d;", c)
+		}
+	}
+	return text.String()
+}

@@ -51,7 +51,7 @@ if [[ ! -x $LAB_DIR/bin/$(binary_of "${KNATIVE_COMMANDS[-1]}") ]]; then
 fi
 
 say "compiling the lab's programs"
-go -C "$LAB" build -o "$LAB_DIR/bin/" ./cmd/...
+go -C "$LAB" build -ldflags=-s -o "$LAB_DIR/bin/" ./cmd/...
 [[ -x $LAB_DIR/bin/pause ]] || gcc -Os -static -o "$LAB_DIR/bin/pause" "$LAB/cluster/pause.c"
 install "$LAB/cluster/held-bridge" "$LAB_DIR/conda/lib/cni/"
 for program in minio prometheus; do

@@ -1,0 +1,73 @@
+// Record plays faults on the lab cluster and saves their telemetry. lab/record runs it there.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/epicenter-dev/epicenter/lab/internal/app"
+	"github.com/epicenter-dev/epicenter/lab/internal/campaign"
+	"github.com/epicenter-dev/epicenter/lab/internal/history"
+	"github.com/epicenter-dev/epicenter/lab/internal/stage"
+)
+
+var (
+	seed   = flag.Uint64("seed", 1, "decides the faults, their targets and strengths, and the load")
+	parts  = flag.String("parts", "faults,healthy,cascade,outage", "what to record, all at once")
+	lanes  = flag.Int("lanes", 6, "copies of the applications that share the faults; at least 2")
+	rounds = flag.Int("rounds", 9, "injections of each type of fault")
+	length = flag.Duration("length", time.Hour, "of the healthy load, and of each history")
+)
+
+func main() {
+	flag.Parse()
+	if flag.NArg() != 1 || *lanes < 2 {
+		fmt.Fprintln(os.Stderr, "usage: lab/record [FLAGS] FOLDER")
+		flag.PrintDefaults()
+		os.Exit(2)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	settings := stage.Settings{State: os.Getenv("LAB_STATE"), NodeIP: os.Getenv("NODE_IP"), Image: os.Getenv("IMAGE"), Name: fmt.Sprint(*seed)}
+	err := stage.Run(ctx, settings, record)
+	stop()
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+func record(ctx context.Context, s *stage.Stage) error {
+	out, chosen := flag.Arg(0), strings.Split(*parts, ",")
+	known := map[string]func() error{
+		"faults":  func() error { return campaign.Faults(ctx, s, out, *seed, *lanes, *rounds) },
+		"healthy": func() error { return campaign.Healthy(ctx, s, out, *seed, app.Shop, *length) },
+		"cascade": func() error { return history.Cascades(ctx, s, out, *seed, *length) },
+		"outage":  func() error { return history.Outages(ctx, s, out, *seed, *length) },
+	}
+	for _, part := range chosen {
+		if known[part] == nil {
+			return fmt.Errorf("there is no part named %q", part)
+		}
+	}
+	if slices.Contains(chosen, "faults") || slices.Contains(chosen, "healthy") {
+		stop, err := s.Record(ctx)
+		if err != nil {
+			return err
+		}
+		defer stop()
+	}
+	var all errgroup.Group
+	for _, part := range chosen {
+		all.Go(known[part])
+	}
+	return all.Wait()
+}

@@ -1,0 +1,114 @@
+// Package campaign injects faults into copies of the applications, and saves what happened with its labels.
+package campaign
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log"
+	"math/rand/v2"
+	"path/filepath"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/epicenter-dev/epicenter/lab/internal/app"
+	"github.com/epicenter-dev/epicenter/lab/internal/stage"
+	"github.com/epicenter-dev/epicenter/lab/internal/tape"
+)
+
+// Faults records rounds of every type of fault, on several copies side by side. Each copy is a set in out/requests.
+func Faults(ctx context.Context, s *stage.Stage, out string, seed uint64, lanes, rounds int) error {
+	var all errgroup.Group
+	for i, l := range plan(seed, lanes, rounds) {
+		all.Go(func() error {
+			stage.Sleep(ctx, time.Duration(i)*7*time.Second) // so that their pods do not all start together
+			return record(ctx, s, l.app, fmt.Sprintf("%s-%d", l.app.Name, i/2+1), out, l.random, func(r *recording) error {
+				for n := range l.episodes {
+					e := &l.episodes[n]
+					period, err := r.play(ctx, e)
+					if err != nil {
+						return err
+					}
+					r.saveCase(ctx, n+1, e, period)
+				}
+				return nil
+			})
+		})
+	}
+	return all.Wait()
+}
+
+// Healthy records one long case of an application with cold starts, deploys and bursts, and no fault.
+func Healthy(ctx context.Context, s *stage.Stage, out string, seed uint64, a *app.App, length time.Duration) error {
+	random := rand.New(rand.NewPCG(seed, 0))
+	return record(ctx, s, a, a.Name+"-healthy", out, random, func(r *recording) error {
+		period := tape.Period{Start: time.Now()}
+		for ; time.Since(period.Start) < length; period.End = time.Now() {
+			e := draw(random, a, "")
+			if _, err := r.play(ctx, &e); err != nil {
+				return err
+			}
+		}
+		r.saveCase(ctx, 1, &episode{label: "long"}, period)
+		return nil
+	})
+}
+
+// A recording is one set: a baseline, and cases.
+type recording struct {
+	player
+	folder string
+	writes errgroup.Group
+}
+
+func record(ctx context.Context, s *stage.Stage, a *app.App, name, out string, random *rand.Rand, cases func(*recording) error) error {
+	return s.With(ctx, a, name, func(c *stage.Copy) error {
+		r := &recording{player: player{c, random}, folder: filepath.Join(out, "requests", name)}
+		if err := r.settle(ctx, nil); err != nil {
+			return err
+		}
+		period := tape.Period{Start: time.Now()}
+		for _, e := range baseline(random, a) {
+			if _, err := r.play(ctx, &e); err != nil {
+				return err
+			}
+		}
+		period.End = time.Now()
+		r.save(ctx, "baseline", period)
+		return errors.Join(cases(r), r.writes.Wait())
+	})
+}
+
+// save writes a period once its records have arrived.
+func (r *recording) save(ctx context.Context, folder string, period tape.Period) {
+	r.writes.Go(func() error {
+		stage.Sleep(ctx, tape.Lag)
+		log.Println(filepath.Base(r.folder), folder, period.End.Sub(period.Start).Round(time.Second))
+		return r.Tape.Write(filepath.Join(r.folder, folder), period)
+	})
+}
+
+// A truth is a case's label. Object and Stages repeat the first fault, for scorers that know of only one.
+type truth struct {
+	Label   string            `json:"label"`
+	Healthy bool              `json:"healthy,omitempty"`
+	Object  map[string]string `json:"object,omitempty"`
+	Stages  []string          `json:"stages,omitempty"`
+	Faults  []fault           `json:"faults,omitempty"`
+	tape.Period
+}
+
+func (r *recording) saveCase(ctx context.Context, number int, e *episode, period tape.Period) {
+	name, t := fmt.Sprintf("h%02d", number), truth{Label: e.label, Healthy: len(e.faults) == 0, Faults: e.faults, Period: period}
+	if !t.Healthy {
+		name, t.Object, t.Stages = fmt.Sprintf("r%02d", number), map[string]string{"service": e.faults[0].Service}, e.faults[0].Stages
+	}
+	r.save(ctx, name+"/telemetry", period)
+	r.writes.Go(func() error {
+		stage.Sleep(ctx, tape.Lag)
+		text, err := json.Marshal(t)
+		return errors.Join(err, tape.Save(filepath.Join(r.folder, name, "truth.json"), append(text, '\n')))
+	})
+}

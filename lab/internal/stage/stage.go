@@ -1,0 +1,129 @@
+// Package stage runs copies of the applications on the lab cluster, each in a namespace of its own.
+package stage
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/epicenter-dev/epicenter/lab/internal/app"
+	"github.com/epicenter-dev/epicenter/lab/internal/kube"
+	"github.com/epicenter-dev/epicenter/lab/internal/mark"
+	"github.com/epicenter-dev/epicenter/lab/internal/tape"
+)
+
+// Settings say where the cluster is.
+type Settings struct {
+	State  string // the cluster's folder
+	NodeIP string
+	Image  string // of cmd/function
+	Name   string // of this run, which may share the cluster with others
+}
+
+// A Stage is what all copies share: the API, and the server that pods export to and take their condition from.
+type Stage struct {
+	Settings
+	Kube *kube.Client
+	Mux  *http.ServeMux
+	URL  string // of Mux
+
+	deck       tape.Deck
+	fail       context.CancelCauseFunc
+	conditions sync.Map // of *condition, by namespace and service
+}
+
+// Run calls play with a stage, and a context that ends if any part of the recording fails.
+func Run(ctx context.Context, settings Settings, play func(context.Context, *Stage) error) error {
+	client, err := kube.Connect(filepath.Join(settings.State, "admin.conf"))
+	if err != nil {
+		return err
+	}
+	listener, err := net.Listen("tcp", settings.NodeIP+":0")
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	s := &Stage{Settings: settings, Kube: client, Mux: http.NewServeMux(), URL: "http://" + listener.Addr().String(), fail: fail}
+	s.deck.Receive(s.Mux)
+	s.Mux.HandleFunc("GET /conditions/{namespace}/{service}", s.streamConditions)
+	s.background(func() error { return http.Serve(listener, s.Mux) })
+	if err := play(ctx, s); err != nil {
+		return errors.Join(err, context.Cause(ctx))
+	}
+	return nil
+}
+
+// Record starts to gather Knative's spans, container metrics and the audit log. The caller calls stop.
+func (s *Stage) Record(ctx context.Context) (stop func(), err error) {
+	s.background(func() error { return s.deck.Scrape(ctx, s.Kube.Get) })
+	s.background(func() error { return s.deck.Audit(ctx, filepath.Join(s.State, "audit.jsonl")) })
+	subscription := filepath.Join(s.State, "forward", mark.Prefix+s.Name)
+	return func() { _ = os.Remove(subscription) }, os.WriteFile(subscription, []byte(s.URL+"/v1/traces"), 0o644)
+}
+
+func (s *Stage) background(f func() error) {
+	go func() {
+		if err := f(); err != nil {
+			s.fail(err)
+		}
+	}()
+}
+
+// A condition is one service's, until next is closed.
+type condition struct {
+	app.Condition
+	next chan struct{}
+}
+
+func (s *Stage) setCondition(namespace, service string, c app.Condition) {
+	if old, ok := s.conditions.Swap(namespace+"/"+service, &condition{c, make(chan struct{})}); ok {
+		close(old.(*condition).next)
+	}
+}
+
+func (s *Stage) streamConditions(w http.ResponseWriter, r *http.Request) {
+	for r.Context().Err() == nil {
+		found, ok := s.conditions.Load(r.PathValue("namespace") + "/" + r.PathValue("service"))
+		if !ok {
+			http.NotFound(w, r)
+			return
+		}
+		c := found.(*condition)
+		if json.NewEncoder(w).Encode(c.Condition) != nil || http.NewResponseController(w).Flush() != nil {
+			return
+		}
+		select {
+		case <-c.next:
+		case <-r.Context().Done():
+		}
+	}
+}
+
+// Sleep waits for a time, or until ctx ends.
+func Sleep(ctx context.Context, d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+}
+
+// Await polls until done reports true.
+func Await(ctx context.Context, what string, done func() bool) error {
+	ctx, cancel := context.WithTimeout(ctx, 4*time.Minute)
+	defer cancel()
+	for ; !done(); Sleep(ctx, 200*time.Millisecond) {
+		if ctx.Err() != nil {
+			return fmt.Errorf("waiting for %s: %w", what, ctx.Err())
+		}
+	}
+	return nil
+}

@@ -1,0 +1,137 @@
+package tape
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+
+	"go.opentelemetry.io/collector/pdata/pcommon"
+	"go.opentelemetry.io/collector/pdata/plog"
+	"go.opentelemetry.io/collector/pdata/ptrace"
+
+	"github.com/epicenter-dev/epicenter/lab/internal/mark"
+)
+
+// An origin is the resource and scope of a record. Records of one origin are written together.
+type origin struct {
+	key      string
+	resource pcommon.Resource
+	scope    pcommon.InstrumentationScope
+}
+
+func originOf(resource pcommon.Resource, scope pcommon.InstrumentationScope) *origin {
+	return &origin{fmt.Sprint(resource.Attributes().AsRaw(), scope.Name()), resource, scope}
+}
+
+type span struct {
+	*origin
+	ptrace.Span
+}
+
+type logRecord struct {
+	*origin
+	plog.LogRecord
+}
+
+// Receive adds OTLP/HTTP's paths for traces and logs to mux. A record goes to the tape that its trace id marks.
+func (d *Deck) Receive(mux *http.ServeMux) {
+	for path, add := range map[string]func([]byte) error{"traces": d.addSpans, "logs": d.addLogs} {
+		mux.HandleFunc("POST /v1/"+path, func(w http.ResponseWriter, r *http.Request) {
+			body, err := io.ReadAll(r.Body)
+			if err == nil {
+				err = add(body)
+			}
+			if err != nil {
+				http.Error(w, err.Error(), http.StatusBadRequest)
+			}
+		})
+	}
+}
+
+func (d *Deck) addSpans(body []byte) error {
+	traces, err := new(ptrace.ProtoUnmarshaler).UnmarshalTraces(body)
+	if err != nil {
+		return err
+	}
+	for _, resource := range traces.ResourceSpans().All() {
+		for _, scope := range resource.ScopeSpans().All() {
+			from := originOf(resource.Resource(), scope.Scope())
+			for _, s := range scope.Spans().All() {
+				m, _ := mark.In(s.TraceID())
+				d.with(m, func(t *Tape) { t.spans = append(t.spans, span{from, s}) })
+			}
+		}
+	}
+	return nil
+}
+
+func (d *Deck) addLogs(body []byte) error {
+	logs, err := new(plog.ProtoUnmarshaler).UnmarshalLogs(body)
+	if err != nil {
+		return err
+	}
+	for _, resource := range logs.ResourceLogs().All() {
+		for _, scope := range resource.ScopeLogs().All() {
+			from := originOf(resource.Resource(), scope.Scope())
+			for _, l := range scope.LogRecords().All() {
+				m, _ := mark.In(l.TraceID())
+				d.with(m, func(t *Tape) { t.logs = append(t.logs, logRecord{from, l}) })
+			}
+		}
+	}
+	return nil
+}
+
+// spansOf puts like spans side by side, where they compress best.
+func (t *Tape) spansOf(p Period) (lines []byte) {
+	spans := slices.DeleteFunc(slices.Clone(t.spans), func(s span) bool { return !p.has(s.StartTimestamp().AsTime()) })
+	slices.SortStableFunc(spans, func(a, b span) int { return cmp.Or(cmp.Compare(a.key, b.key), cmp.Compare(a.Name(), b.Name())) })
+	for group := range runs(spans, func(s span) string { return s.key }) {
+		traces := ptrace.NewTraces()
+		resource := traces.ResourceSpans().AppendEmpty()
+		scope := resource.ScopeSpans().AppendEmpty()
+		group[0].resource.CopyTo(resource.Resource())
+		group[0].scope.CopyTo(scope.Scope())
+		for _, s := range group {
+			s.CopyTo(scope.Spans().AppendEmpty())
+		}
+		text, _ := new(ptrace.JSONMarshaler).MarshalTraces(traces) // it cannot fail
+		lines = append(append(lines, text...), '\n')
+	}
+	return lines
+}
+
+func (t *Tape) logsOf(p Period) (lines []byte) {
+	records := slices.DeleteFunc(slices.Clone(t.logs), func(l logRecord) bool { return !p.has(l.Timestamp().AsTime()) })
+	for group := range runs(records, func(l logRecord) string { return l.key }) {
+		logs := plog.NewLogs()
+		resource := logs.ResourceLogs().AppendEmpty()
+		scope := resource.ScopeLogs().AppendEmpty()
+		group[0].resource.CopyTo(resource.Resource())
+		group[0].scope.CopyTo(scope.Scope())
+		for _, l := range group {
+			l.CopyTo(scope.LogRecords().AppendEmpty())
+		}
+		text, _ := new(plog.JSONMarshaler).MarshalLogs(logs) // it cannot fail
+		lines = append(append(lines, text...), '\n')
+	}
+	return lines
+}
+
+// runs sorts records by key, keeping their order within one, and yields those of each key, a line's worth at a time.
+func runs[T any](records []T, key func(T) string) func(yield func([]T) bool) {
+	const perLine = 2000
+	slices.SortStableFunc(records, func(a, b T) int { return cmp.Compare(key(a), key(b)) })
+	return func(yield func([]T) bool) {
+		for start, end := 0, 1; start < len(records); end++ {
+			if end == len(records) || end-start == perLine || key(records[end]) != key(records[start]) {
+				if !yield(records[start:end]) {
+					return
+				}
+				start = end
+			}
+		}
+	}
+}

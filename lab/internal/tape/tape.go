@@ -1,0 +1,88 @@
+// Package tape gathers the telemetry of some namespaces, and writes any period of one as files. It selects records,
+// and changes none but for dropping managedFields and the id of a credential.
+package tape
+
+import (
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/epicenter-dev/epicenter/lab/internal/mark"
+)
+
+// Lag is how long a record may take to arrive. Knative exports spans every five seconds.
+const Lag = 8 * time.Second
+
+// A Deck holds a tape for each recorded namespace. Its zero value is empty.
+type Deck struct{ byMark sync.Map }
+
+// Add starts a tape.
+func (d *Deck) Add(namespace string) *Tape {
+	t := &Tape{namespace: namespace, objects: map[string]*object{}}
+	d.byMark.Store(mark.Of(namespace), t)
+	return t
+}
+
+// with calls f on the locked tape of a mark, if there is one.
+func (d *Deck) with(m mark.Mark, f func(*Tape)) {
+	if found, ok := d.byMark.Load(m); ok {
+		t := found.(*Tape)
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		f(t)
+	}
+}
+
+// A Tape is the telemetry of one namespace.
+type Tape struct {
+	namespace string
+
+	mu      sync.Mutex
+	spans   []span
+	logs    []logRecord
+	samples []sample
+	notices []notice
+	audit   []line
+	objects map[string]*object // those that exist, by UID
+}
+
+// A Period is the time from Start until End.
+type Period struct {
+	Start time.Time `json:"start"`
+	End   time.Time `json:"end"`
+}
+
+func (p Period) has(t time.Time) bool { return !t.Before(p.Start) && t.Before(p.End) }
+
+// Write saves a period in a folder.
+func (t *Tape) Write(folder string, p Period) error {
+	t.mu.Lock()
+	files := map[string][]byte{
+		"spans": t.spansOf(p), "logs": t.logsOf(p), "metrics": t.metricsOf(p),
+		"objects": t.noticesOf(p, false), "events": t.noticesOf(p, true), "audit": t.auditOf(p),
+	}
+	t.mu.Unlock()
+	var err error
+	for name, body := range files {
+		if len(body) > 0 {
+			err = errors.Join(err, Save(filepath.Join(folder, name+".jsonl.gz"), body))
+		}
+	}
+	return err
+}
+
+// Save writes a file and its folders, compressed if its name says so.
+func Save(path string, body []byte) error {
+	if filepath.Ext(path) == ".gz" {
+		var packed bytes.Buffer
+		w, _ := gzip.NewWriterLevel(&packed, gzip.BestCompression) // the level is valid, and a buffer takes all
+		_, _ = w.Write(body)
+		_ = w.Close()
+		body = packed.Bytes()
+	}
+	return errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, body, 0o644))
+}

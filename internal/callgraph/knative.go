@@ -134,3 +134,14 @@ func (g *Graph) markCold() {
 		}
 	}
 }
+
+// Needed returns those of a span's attributes that Build reads.
+func Needed(attributes telemetry.Labels) (needed telemetry.Labels) {
+	for _, l := range attributes {
+		switch l.Key {
+		case attrHost, attrService, attrRevision, attrNamespace, attrStage:
+			needed = append(needed, l)
+		}
+	}
+	return needed
+}

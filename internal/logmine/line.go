@@ -1,0 +1,90 @@
+// Package logmine finds the templates of log lines with Drain (He et al., ICWS 2017), and matches lines to them.
+package logmine
+
+import (
+	"strings"
+
+	"github.com/epicenter-dev/epicenter/internal/telemetry"
+)
+
+const (
+	maxWords = 20  // of a line that are read. Past them come payloads and stack traces, whose length varies.
+	maxBytes = 512 // likewise
+)
+
+// A line is the constant-looking words of a log record. A word with a digit in it is a value, and is left out.
+type line struct {
+	words [maxWords]string
+	n     int
+	level telemetry.Severity
+}
+
+const (
+	letter = 1 << iota
+	digit
+	joiner // keeps an id or a path in one piece, but is no word alone
+)
+
+var classes = func() (c [256]uint8) {
+	for b := range c {
+		switch {
+		case b >= '0' && b <= '9':
+			c[b] = digit
+		case b|0x20 >= 'a' && b|0x20 <= 'z' || b >= 0x80:
+			c[b] = letter
+		case b == '-' || b == '_':
+			c[b] = joiner
+		}
+	}
+	return c
+}()
+
+func (l *line) read(record *telemetry.Log) {
+	body := record.Body[:min(len(record.Body), maxBytes)]
+	l.n = 0
+	for i := 0; i < len(body) && l.n < maxWords; i++ {
+		start, seen := i, uint8(0)
+		for ; i < len(body) && classes[body[i]] != 0; i++ {
+			seen |= classes[body[i]]
+		}
+		if seen&^joiner == letter {
+			l.words[l.n] = body[start:i]
+			l.n++
+		}
+	}
+	l.level = record.Severity
+	for i := 0; l.level == 0 && i < min(l.n, 6); i++ {
+		if i > 0 && (l.words[i-1] == "level" || l.words[i-1] == "severity") {
+			l.level = levelNamed(strings.ToUpper(l.words[i]))
+		} else {
+			l.level = levelNamed(l.words[i])
+		}
+	}
+	switch {
+	case l.level >= telemetry.Error:
+		l.level = telemetry.Error
+	case l.level >= telemetry.Warn:
+		l.level = telemetry.Warn
+	default:
+		l.level = telemetry.Info
+	}
+}
+
+func levelNamed(word string) telemetry.Severity {
+	switch word {
+	case "INFO", "DEBUG", "TRACE":
+		return telemetry.Info
+	case "WARN", "WARNING":
+		return telemetry.Warn
+	case "ERROR", "FATAL", "SEVERE", "CRITICAL", "panic", "Traceback":
+		return telemetry.Error
+	}
+	return 0
+}
+
+// Words returns the words of a record that templates are made of, in lower case.
+func Words(record *telemetry.Log) string {
+	var l line
+	l.read(record)
+	return strings.ToValidUTF8(strings.ToLower(strings.Join(l.words[:l.n], " ")), "")
+}

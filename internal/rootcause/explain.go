@@ -1,0 +1,140 @@
+package rootcause
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/epicenter-dev/epicenter/internal/callgraph"
+	"github.com/epicenter-dev/epicenter/internal/incident"
+)
+
+// A Suspect is a node of one graph, with how likely it is to be the origin of what is wrong there.
+type Suspect struct {
+	Node               int // an index into the graph's nodes
+	Namespace, Service string
+	Stage              incident.Stage
+	Score              float64 // from 0 to 1
+	Z                  float64 // the network's error at the node, as a z-score
+	Why                string  // empty where nothing stands out
+}
+
+// An Explainer ranks the nodes of single graphs. It is not safe for concurrent use.
+type Explainer struct {
+	observer *observer
+	scorer   scorer
+	use      *usage
+	signs    map[uint64]*finding
+	meters   map[service][]*finding
+}
+
+// Explainer returns an explainer of the requests that around summarizes. From there it takes the metrics,
+// which end of a slow hop is to blame, and which deviations are more than chance. With nil, each graph stands alone.
+func (m *Model) Explainer(around *Summary) *Explainer {
+	e := &Explainer{observer: newObserver(m)}
+	if around == nil {
+		return e
+	}
+	e.use, e.signs, e.meters = m.usageOf(around.Meters), map[uint64]*finding{}, map[service][]*finding{}
+	for _, s := range m.suspects(around) {
+		for _, f := range s.findings {
+			if f.meter != nil {
+				e.meters[f.blamed] = append(e.meters[f.blamed], f)
+			} else {
+				e.signs[f.key] = f
+			}
+		}
+	}
+	return e
+}
+
+// Suspects ranks the nodes of a graph that stands alone, likeliest origin first.
+func (m *Model) Suspects(g *callgraph.Graph) []Suspect { return m.Explainer(nil).Suspects(g) }
+
+// Suspects ranks the nodes of g, likeliest origin first.
+func (e *Explainer) Suspects(g *callgraph.Graph) []Suspect {
+	o := e.observer
+	o.observe(g)
+	scored := o.network != nil && e.scorer.score(o, e.use) == nil
+	all, best := make([]Suspect, len(g.Nodes)), make([]float64, len(g.Nodes))
+	accuse := func(i int, strength float64, of service, stage incident.Stage, why func() string) {
+		s := &all[i]
+		if s.Score = 1 - (1-s.Score)*(1-strength); strength > best[i] {
+			best[i], s.Namespace, s.Service, s.Stage, s.Why = strength, of.Namespace, of.Name, stage, why()
+		}
+	}
+	for i := range g.Nodes {
+		of := o.answerer(i)
+		all[i] = Suspect{Node: i, Namespace: of.Namespace, Service: of.Name, Stage: g.Nodes[i].Op.Stage}
+		for _, f := range e.meters[o.ops[i].service] {
+			if strength := f.strength * e.within(f, &g.Nodes[i]); strength > 0 {
+				accuse(i, strength, f.blamed, f.stage, f.reading)
+			}
+		}
+	}
+	for i := range o.deviations {
+		d := &o.deviations[i]
+		if d.kind == unexplained || !o.Settings.uses(Baselines) {
+			continue
+		}
+		strength, of, stage := e.strength(d), d.blamed, g.Nodes[d.node].Op.Stage
+		if f := e.signs[d.key]; f != nil {
+			strength, of, stage = strength*(0.3+0.7*f.strength), f.blamed, f.stage
+		} else if e.signs != nil {
+			strength *= 0.3
+		}
+		accuse(d.node, strength, of, stage, func() string { return e.why(d) })
+	}
+	for i := 0; scored && i < len(all); i++ {
+		z := float64(e.scorer.z[i])
+		all[i].Z = z
+		all[i].Score = 1 - (1-all[i].Score)*(1-harms[unexplained]*max(0, z)/(max(0, z)+2*oddZ))
+	}
+	all = slices.DeleteFunc(all, func(s Suspect) bool { return !o.sees(&g.Nodes[s.Node]) })
+	slices.SortStableFunc(all, func(a, b Suspect) int { return cmp.Or(cmp.Compare(b.Score, a.Score), cmp.Compare(b.Z, a.Z)) })
+	return all
+}
+
+// within is 1 if the node is where a request entered the container of a meter's finding, while that lasted.
+func (e *Explainer) within(f *finding, n *callgraph.Node) float64 {
+	const scrape = time.Minute
+	role := callgraph.Function
+	if f.Where.Container == "queue-proxy" {
+		role = callgraph.QueueProxy
+	}
+	if n.Op.Role != role || !n.Remote && n.Parent >= 0 || n.Span.Start < f.began.Add(-scrape) || n.Span.Start > f.ended.Add(scrape) {
+		return 0
+	}
+	return 1
+}
+
+func (e *Explainer) strength(d *deviation) float64 {
+	strength := harms[d.kind] * float64(d.surprise)
+	if d.kind.timed() {
+		strength = d.trial.timing.Own.harm(e.observer.graph.Nodes[d.node].Own) * (0.5 + 0.5*float64(d.surprise))
+	}
+	if d.leader >= 0 {
+		strength *= victimWeight
+	}
+	return strength
+}
+
+func (e *Explainer) why(d *deviation) string {
+	o := e.observer
+	n := &o.graph.Nodes[d.node]
+	f := finding{sign: &sign{subject: o.subjectOf(d)}}
+	why := f.what()
+	switch {
+	case d.kind.timed():
+		why = fmt.Sprintf("%s is %s, where %s is usual", why, short(n.Own), short(f.Usual.Median))
+	case d.kind == failure:
+		why = "the failure begins in " + f.place()
+	case d.log != nil && d.kind != detour:
+		why += ": " + clip(d.log.Body)
+	}
+	if d.leader >= 0 {
+		why += ", after " + o.deviations[d.leader].blamed.Name + " went wrong"
+	}
+	return why
+}

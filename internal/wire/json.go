@@ -10,17 +10,20 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/epicenter-dev/epicenter/internal/wire/kube"
+	"github.com/epicenter-dev/epicenter/internal/wire/otlp"
 	"github.com/epicenter-dev/epicenter/internal/wire/record"
 )
 
-// maxDamagedRun is how many damaged documents in a row end the reading of a file.
+// maxDamagedRun is how many damaged documents in a row are looked at.
 const maxDamagedRun = 1000
+
+const whitespace = " \t\r\n"
 
 var newline = []byte("\n")
 
 // isJSONArray tells an array of documents from text that starts with "[INFO]".
 func isJSONArray(text []byte) bool {
-	inner := bytes.TrimLeft(text, "[ \t\r\n")
+	inner := bytes.TrimLeft(text, "["+whitespace)
 	return text[0] == '[' && (len(inner) == 0 || inner[0] == '{' || inner[0] == ']')
 }
 
@@ -41,18 +44,59 @@ func (q *queue) json(head []byte, r *bufio.Reader) error {
 			return q.add(decoded(b, kubernetes.name, err))
 		}
 	}
-	s := jsonSplitter{rest: r, line: 1}
-	s.limited = budget{r: &s, limit: maxDocumentBytes}
-	s.values = jsontext.NewDecoder(&s.limited, record.Lenient)
-	for {
-		d, more := s.next()
-		if d.decode != nil {
-			if err := q.add(d); err != nil {
-				return err
-			}
+	return q.jsonTexts(r)
+}
+
+// jsonTexts only finds places to cut. Parsing is left to the pieces, which have all the cores.
+func (q *queue) jsonTexts(r io.Reader) error {
+	text := jsonText{line: 1}
+	for searched := 0; ; {
+		if len(text.data) == cap(text.data) {
+			text.data = append(make([]byte, 0, min(2*len(text.data), maxDocumentBytes)+2*pieceBytes), text.data...)
 		}
-		if !more {
+		n, err := io.ReadFull(r, text.data[len(text.data):min(cap(text.data), len(text.data)+pieceBytes)])
+		text.data = text.data[:len(text.data)+n]
+		end := len(text.data)
+		if err == nil {
+			end, searched = lastBoundary(text.data, searched), end-1
+		}
+		if end == 0 && err == nil {
+			if len(text.data) > maxDocumentBytes {
+				return q.add(damage(fmt.Sprintf("line %d", text.line), tooLarge(maxDocumentBytes)))
+			}
+			continue
+		}
+		q.open.text, q.open.weight = jsonText{text.data[:end], text.line}, int64(end)
+		line := text.line + bytes.Count(text.data[:end], newline)
+		switch {
+		case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
 			return nil
+		case errors.Is(err, errCutShort) && end > 0 && !bytes.ContainsAny(text.data[end-1:], "}]"+whitespace):
+			return nil // the last document will say so
+		case err != nil:
+			return q.add(damage(fmt.Sprintf("line %d", line), err))
+		}
+		if err := q.send(); err != nil {
+			return err
+		}
+		// The next text is likely to be as long as this one.
+		text = jsonText{append(make([]byte, 0, min(end, bytesInFlight/8)+2*pieceBytes), text.data[end:]...), line}
+		searched = 0
+	}
+}
+
+// lastBoundary finds the last line past from that opens a value just after one was closed. Within one document there
+// would have to be a comma between them. It returns zero if there is none.
+func lastBoundary(data []byte, from int) (boundary int) {
+	for at := from; ; {
+		i := bytes.IndexByte(data[at:], '\n')
+		if at += i + 1; i < 0 || at == len(data) {
+			return boundary
+		}
+		if data[at] == '{' || data[at] == '[' {
+			if before := bytes.TrimRight(data[:at], whitespace); bytes.HasSuffix(before, []byte("}")) || bytes.HasSuffix(before, []byte("]")) {
+				boundary = at
+			}
 		}
 	}
 }
@@ -61,100 +105,66 @@ func newDecoder(data []byte) *jsontext.Decoder {
 	return jsontext.NewDecoder(bytes.NewBuffer(data), record.Lenient)
 }
 
-// A jsonSplitter finds the documents of a stream, and finds its way again after a damaged one.
-type jsonSplitter struct {
-	values  *jsontext.Decoder
-	limited budget
-	unread  [][]byte // a stack of what comes before rest
-	rest    io.Reader
-	line    int
-	oneLine bool // the last good document had a single line
-	damaged int  // documents in a row
+// A jsonText is a run of whole documents, as far as they are undamaged.
+type jsonText struct {
+	data []byte
+	line int // of its start
 }
 
-func (s *jsonSplitter) Read(p []byte) (int, error) {
-	top := len(s.unread) - 1
-	if top < 0 {
-		return s.rest.Read(p)
+// cut visits each document. After a damaged document it goes on where another may start: at the next line in
+// JSON lines, and otherwise at the next line that begins with a brace.
+func (t jsonText) cut(visit func(document)) {
+	values, oneLine, damaged, scanned := newDecoder(nil), false, 0, 0
+	for t.trim(); len(t.data) > 0; t.trim() {
+		if t.line != scanned {
+			scanned = t.line
+			line, _, _ := bytes.Cut(t.data, newline)
+			if b, ok := otlp.ScanTraces(line); ok {
+				visit(decoded(b, "OTLP traces", nil))
+				t.data, oneLine, damaged = t.data[len(line):], true, 0
+				continue
+			}
+		}
+		place := fmt.Sprintf("line %d", t.line)
+		values.Reset(bytes.NewBuffer(t.data), record.Lenient)
+		value, err := values.ReadValue()
+		if err == nil && (t.data[0] == '{' || t.data[0] == '[') {
+			visit(document{place, value, decodeJSON})
+			oneLine, damaged = !bytes.Contains(value, newline), 0
+			t.advance(len(value))
+			continue
+		}
+		if damaged++; damaged > maxDamagedRun {
+			visit(damage(place, fmt.Errorf("over %d damaged documents in a row: what follows was passed over", maxDamagedRun)))
+			return
+		}
+		separator := "\n{"
+		if oneLine {
+			separator = "\n"
+		}
+		bad, _, _ := bytes.Cut(t.data, []byte(separator))
+		visit(jsonText{bad, t.line}.fault(err))
+		t.advance(len(bad))
 	}
-	n := copy(p, s.unread[top])
-	if s.unread[top] = s.unread[top][n:]; len(s.unread[top]) == 0 {
-		s.unread = s.unread[:top]
-	}
-	return n, nil
 }
 
-func (s *jsonSplitter) unreadBytes(b []byte) {
-	if len(b) > 0 {
-		s.unread = append(s.unread, b)
-	}
+func (t *jsonText) trim() { t.advance(len(t.data) - len(bytes.TrimLeft(t.data, whitespace))) }
+
+func (t *jsonText) advance(n int) {
+	t.line, t.data = t.line+bytes.Count(t.data[:n], newline), t.data[n:]
 }
 
-// next returns the next document, if there is one, and whether to go on.
-func (s *jsonSplitter) next() (d document, more bool) {
-	s.limited.renew()
-	kind := s.values.PeekKind()
-	unread := s.values.UnreadBuffer()
-	blank := len(unread) - len(bytes.TrimLeft(unread, " \t\r\n"))
-	s.line += bytes.Count(unread[:blank], newline)
-	start, place := s.values.InputOffset()+int64(blank), fmt.Sprintf("line %d", s.line)
-
-	var err error = &jsontext.SyntacticError{ByteOffset: start, Err: errors.New("no object or array starts here")}
-	if kind == '{' || kind == '[' || blank == len(unread) {
-		var value jsontext.Value
-		if value, err = s.values.ReadValue(); err == nil {
-			lines := bytes.Count(value, newline)
-			s.line, s.oneLine, s.damaged = s.line+lines, lines == 0, 0
-			return document{place, value.Clone(), decodeJSON}, true
+// fault names the place and cause of the parser's error, where the text is the damaged document.
+func (t jsonText) fault(err error) document {
+	before, cause := t.data[:0], errors.New("not valid JSON: no object or array starts here")
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok && (t.data[0] == '{' || t.data[0] == '[') {
+		before, cause = bytes.TrimRight(t.data, whitespace), errCutShort // unless the fault lies within it
+		if syntax.ByteOffset < int64(len(before)) {
+			before, cause = before[:syntax.ByteOffset], explain(err)
 		}
 	}
-	syntax, ok := errors.AsType[*jsontext.SyntacticError](err)
-	switch {
-	case !ok && errors.Is(err, io.EOF):
-		return document{}, false
-	case !ok:
-		return damage(place, explain(err)), false
-	}
-	if s.damaged++; s.damaged > maxDamagedRun {
-		return damage(place, fmt.Errorf("%d damaged documents in a row: the rest was not read", maxDamagedRun)), false
-	}
-	return s.resume(syntax, int(syntax.ByteOffset-start)), true
-}
-
-// resume reports a damaged document, whose fault lies that many bytes in, and goes on where another may start: at the
-// next line in JSON lines, and otherwise at the next that begins with a brace.
-func (s *jsonSplitter) resume(fault *jsontext.SyntacticError, at int) document {
-	text := bytes.Clone(bytes.TrimLeft(s.values.UnreadBuffer(), " \t\r\n"))
-	cause := explain(fault)
-	at = min(max(at, 0), len(text))
-	before := bytes.TrimRight(text[:at], "\r\n")
-	if i := s.boundary(text[:min(at+1, len(text))]); i >= 0 { // the fault only showed in a later document
-		before, cause = text[:i], errCutShort
-	}
-	place := fmt.Sprintf("line %d, column %d", s.line+bytes.Count(before, newline), len(before)-bytes.LastIndexByte(before, '\n'))
-
-	for buffer := make([]byte, 4096); ; {
-		if i := s.boundary(text); i >= 0 {
-			s.line += bytes.Count(text[:i+1], newline)
-			s.unreadBytes(text[i+1:])
-			break
-		}
-		last := len(text) - 1 // may be the first half of a boundary
-		s.line += bytes.Count(text[:last], newline)
-		n, err := s.Read(buffer)
-		if text = append(text[last:], buffer[:n]...); n == 0 && err != nil {
-			break
-		}
-	}
-	s.values = jsontext.NewDecoder(&s.limited, record.Lenient)
-	return damage(place, cause)
-}
-
-func (s *jsonSplitter) boundary(text []byte) int {
-	if s.oneLine {
-		return bytes.Index(text, newline)
-	}
-	return bytes.Index(text, []byte("\n{"))
+	line, column := t.line+bytes.Count(before, newline), len(before)-bytes.LastIndexByte(before, '\n')
+	return damage(fmt.Sprintf("line %d, column %d", line, column), cause)
 }
 
 // explain says what a JSON error means, without the parser's own detail.

@@ -31,29 +31,34 @@ func decoded(b *telemetry.Batch, format string, err error) document {
 }
 
 func (p *piece) decode() {
-	var skips telemetry.Batch
-	for i, d := range p.documents {
-		b, format, err := d.decode(d.data)
-		where := p.input.path
-		if d.place != "" {
-			where += ", " + d.place
-		}
-		if err != nil {
-			skip(&skips, telemetry.Skip{Where: where, Cause: err.Error(), Count: 1})
-		}
-		if b == nil || err != nil && len(b.Objects)+len(b.Events)+len(b.Audits) == 0 {
-			continue
-		}
-		for _, s := range b.Skipped {
-			skip(&skips, telemetry.Skip{Where: where, Cause: s.Cause, Count: s.Count})
-		}
-		if p.formats = union(p.formats, format); i == 0 {
-			p.batch = *b
-		} else {
-			p.batch.Append(b)
-		}
+	p.text.cut(p.add)
+	for _, d := range p.documents {
+		p.add(d)
 	}
-	p.documents, p.batch.Skipped = nil, skips.Skipped
+	p.text, p.documents = jsonText{}, nil
+}
+
+func (p *piece) add(d document) {
+	b, format, err := d.decode(d.data)
+	where := p.input.path
+	if d.place != "" {
+		where += ", " + d.place
+	}
+	if err != nil {
+		skip(&p.skips, telemetry.Skip{Where: where, Cause: err.Error(), Count: 1})
+	}
+	if b == nil || err != nil && len(b.Objects)+len(b.Events)+len(b.Audits) == 0 {
+		return
+	}
+	for _, s := range b.Skipped {
+		skip(&p.skips, telemetry.Skip{Where: where, Cause: s.Cause, Count: s.Count})
+	}
+	if b.Skipped = nil; p.formats == nil {
+		p.batch = *b
+	} else {
+		p.batch.Append(b)
+	}
+	p.formats = union(p.formats, format)
 }
 
 func skip(b *telemetry.Batch, s telemetry.Skip) {
@@ -85,10 +90,10 @@ func (t *tally) add(p *piece) error {
 		return fmt.Errorf("%s: %w", p.input.path, p.fatal)
 	}
 	t.formats = union(t.formats, p.formats...)
-	for _, s := range p.batch.Skipped {
+	for _, s := range p.skips.Skipped {
 		skip(&t.skips, s)
 	}
-	if p.batch.Skipped = nil; !p.last {
+	if !p.last {
 		return nil
 	}
 	formats, skips := t.formats, t.skips.Skipped

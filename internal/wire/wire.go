@@ -14,8 +14,12 @@ import (
 	"github.com/epicenter-dev/epicenter/internal/telemetry"
 )
 
-// bytesInFlight bounds the input that has been read but not yet yielded. A larger document is read alone.
-const bytesInFlight = 32 << 20
+const (
+	pieceBytes, pieceDocuments = 256 << 10, 1024 // at which a piece is full
+
+	// bytesInFlight bounds the input that has been read but not yet yielded. A larger document is read alone.
+	bytesInFlight = 32 << 20
+)
 
 // Counts says what was read, and what was not.
 type Counts struct {
@@ -101,6 +105,7 @@ func (p Progress) Walk(ctx context.Context, paths []string, yield func(*telemetr
 // A piece is a run of one file's documents, decoded together.
 type piece struct {
 	input     *input
+	text      jsonText // still to be cut into documents, which come first
 	documents []document
 	weight    int64 // their bytes
 	position  int64 // bytes read from all files so far
@@ -109,7 +114,8 @@ type piece struct {
 
 	decoded sync.WaitGroup // guards what follows
 	batch   telemetry.Batch
-	formats []string // of the documents that were understood
+	skips   telemetry.Batch // only its Skipped
+	formats []string        // of the documents that were understood
 }
 
 // A queue hands pieces, in order, from the goroutine that reads files to the one that yields.
@@ -123,7 +129,6 @@ type queue struct {
 
 // add puts a document in the open piece. It fails once the walk has ended.
 func (q *queue) add(d document) error {
-	const pieceBytes, pieceDocuments = 256 << 10, 1024
 	q.open.documents = append(q.open.documents, d)
 	if q.open.weight += int64(len(d.data)); q.open.weight >= pieceBytes || len(q.open.documents) >= pieceDocuments {
 		return q.send()

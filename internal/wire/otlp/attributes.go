@@ -78,37 +78,50 @@ var (
 )
 
 // An attributeReader cuts spans' attributes down to those that are kept. Spans of one operation mostly have the
-// same, so it remembers recent results: they are then scrubbed once, and shared.
+// same, so it remembers recent results: they are then scrubbed once, and shared. Results are copies,
+// which keep no larger string alive.
 type attributeReader struct {
 	values  [len(kept)]string
 	present uint64 // a bit for each slot of values that the current span filled
+	status  uint16
 	labels  [64]telemetry.Labels
 	names   [64]string
 }
 
 func (r *attributeReader) read(attributes pcommon.Map) (_ telemetry.Labels, status uint16) {
-	r.present = 0
 	for key, value := range attributes.All() {
-		rule, ok := rules[key]
-		switch {
-		case !ok:
-		case rule.status:
-			status = httpStatus(value)
-		case rule.url:
-			host, path := splitURL(value.Str())
-			r.set(hostSlot, host, true)
-			r.set(pathSlot, path, true)
-		case rule.slot == pathSlot:
-			_, path := splitURL(value.Str())
-			r.set(pathSlot, path, rule.older)
-		default:
-			r.set(rule.slot, value.AsString(), rule.older)
+		if rule, ok := rules[key]; ok {
+			r.add(rule, value.AsString())
 		}
 	}
-	if r.present == 0 {
-		return nil, status
+	return r.take()
+}
+
+func (r *attributeReader) add(rule rule, value string) {
+	switch {
+	case rule.status:
+		if code, err := strconv.Atoi(value); err == nil && code >= 100 && code <= 599 {
+			r.status = uint16(code)
+		}
+	case rule.url:
+		host, path := splitURL(value)
+		r.set(hostSlot, host, true)
+		r.set(pathSlot, path, true)
+	case rule.slot == pathSlot:
+		_, path := splitURL(value)
+		r.set(pathSlot, path, rule.older)
+	default:
+		r.set(rule.slot, value, rule.older)
 	}
-	return r.share(), status
+}
+
+// take returns what was added for a span, and gets ready for the next.
+func (r *attributeReader) take() (labels telemetry.Labels, status uint16) {
+	if r.present != 0 {
+		labels = r.share()
+	}
+	status, r.status, r.present = r.status, 0, 0
+	return labels, status
 }
 
 func (r *attributeReader) set(slot uint8, value string, older bool) {
@@ -130,7 +143,7 @@ func (r *attributeReader) share() telemetry.Labels {
 	if !slices.Equal(*recent, labels) {
 		*recent = make(telemetry.Labels, len(labels))
 		for i, l := range labels {
-			(*recent)[i] = telemetry.Label{Key: l.Key, Value: scrub.Name(l.Value)}
+			(*recent)[i] = telemetry.Label{Key: l.Key, Value: strings.Clone(scrub.Name(l.Value))}
 		}
 	}
 	return *recent
@@ -143,20 +156,9 @@ func (r *attributeReader) name(name string) string {
 		if before, query, ok := strings.Cut(name, "?"); ok && strings.Contains(before, "/") && strings.Contains(query, "=") {
 			name = before
 		}
-		*recent = scrub.Name(name)
+		*recent = strings.Clone(scrub.Name(name))
 	}
 	return *recent
-}
-
-func httpStatus(value pcommon.Value) uint16 {
-	code := value.Int()
-	if value.Type() != pcommon.ValueTypeInt {
-		code, _ = strconv.ParseInt(value.AsString(), 10, 64) // what is no number is no status
-	}
-	if code < 100 || code > 599 {
-		return 0
-	}
-	return uint16(code)
 }
 
 // splitURL returns the host and path of a URL, or of a path alone. Unlike net/url, it allocates nothing.

@@ -53,6 +53,10 @@ func (known sources) of(resource pcommon.Resource) *telemetry.Source {
 			*field = scrub.Name(value.Str())
 		}
 	}
+	return known.named(r)
+}
+
+func (known sources) named(r resourceNames) *telemetry.Source {
 	if r.Service == "" || strings.HasPrefix(r.Service, "unknown_service") { // what an SDK says when it was not told
 		r.Service = cmp.Or(r.knative, r.function, r.workload, r.Service)
 	}

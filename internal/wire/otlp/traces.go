@@ -38,17 +38,22 @@ func FromTraces(traces ptrace.Traces) *telemetry.Batch {
 
 func fillSpan(s *telemetry.Span, span ptrace.Span, src *telemetry.Source, attributes *attributeReader) {
 	s.Trace, s.ID, s.Parent = telemetry.TraceID(span.TraceID()), spanID(span.SpanID()), spanID(span.ParentSpanID())
-	s.Start = instant(span.StartTimestamp())
-	s.End = cmp.Or(instant(span.EndTimestamp()), s.Start)
+	s.Start, s.End = instant(span.StartTimestamp()), instant(span.EndTimestamp())
 	s.Source, s.Name = src, attributes.name(span.Name())
 	if kind := span.Kind(); kind > 0 && kind <= ptrace.SpanKindConsumer {
 		s.Kind = telemetry.SpanKind(kind)
 	}
 	s.Attributes, s.Status = attributes.read(span.Attributes())
-	s.Failed = span.Status().Code() == ptrace.StatusCodeError || s.Status >= 500
+	s.Failed = span.Status().Code() == ptrace.StatusCodeError
 	if s.Message = span.Status().Message(); s.Message == "" {
 		s.Message = exception(span.Events())
 	}
+	finish(s)
+}
+
+// finish derives what a span does not state.
+func finish(s *telemetry.Span) {
+	s.End, s.Failed = cmp.Or(s.End, s.Start), s.Failed || s.Status >= 500
 	if s.Message != "" {
 		s.Message = scrub.Text(s.Message)
 	}
@@ -69,7 +74,10 @@ func exception(events ptrace.SpanEventSlice) string {
 }
 
 func describeException(attributes pcommon.Map) string {
-	kind, message := text(attributes, "exception.type"), text(attributes, "exception.message")
+	return describe(text(attributes, "exception.type"), text(attributes, "exception.message"))
+}
+
+func describe(kind, message string) string {
 	if message == "" || strings.HasPrefix(message, kind) {
 		return cmp.Or(message, kind)
 	}

@@ -57,30 +57,26 @@ type inspection struct {
 
 func (v inspection) write(out io.Writer) error {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	row := func(name string, n int, detail string, of ...any) {
+	row := func(name string, n int, detail string) {
 		if n > 0 {
-			for i, value := range of {
-				if count, ok := value.(int); ok {
-					of[i] = humanize.Comma(int64(count))
-				}
-			}
-			fmt.Fprintf(table, "%s\t%s%s\n", name, humanize.Comma(int64(n)), fmt.Sprintf(detail, of...))
+			fmt.Fprintf(table, "%s\t%s\t%s\n", name, humanize.Comma(int64(n)), detail)
 		}
 	}
-	row("Files", len(v.Files), "\t%s", v.formats())
-	row("Traces", v.Traces, "\t")
-	row("Spans", v.Spans, "\tfailed: %s", v.FailedSpans)
-	row("Services", v.Services, "\t%s", abridge(v.ServiceNames()))
-	row("Logs", v.Logs, "\twith a trace id: %s", v.LogsWithTrace)
-	row("Metric points", v.MetricPoints, "\tnames: %s", v.MetricNames)
-	row("Kubernetes objects", v.Objects, "\t")
-	row("Kubernetes Events", v.Events, "\twarnings: %s", v.Warnings)
-	row("Audit entries", v.Audits, "\trefused: %s", v.Refused)
-	row("Alerts", v.Alerts, "\tnames: %s", v.AlertNames)
-	row("Outages", v.Outages, "\t")
-	row("Faults", v.Faults, "\t")
-	row("Calls", v.Calls, "\t")
-	row("Placements", v.Placements, "\t")
+	of := func(what string, n int) string { return what + ": " + humanize.Comma(int64(n)) }
+	row("Files", len(v.Files), v.formats())
+	row("Traces", v.Traces, "")
+	row("Spans", v.Spans, of("failed", v.FailedSpans))
+	row("Services", v.Services, abridge(v.ServiceNames()))
+	row("Logs", v.Logs, of("with a trace id", v.LogsWithTrace))
+	row("Metric points", v.MetricPoints, of("names", v.MetricNames))
+	row("Kubernetes objects", v.Objects, "")
+	row("Kubernetes Events", v.Events, of("warnings", v.Warnings))
+	row("Audit entries", v.Audits, of("refused", v.Refused))
+	row("Alerts", v.Alerts, of("names", v.AlertNames))
+	row("Outages", v.Outages, "")
+	row("Faults", v.Faults, "")
+	row("Calls", v.Calls, "")
+	row("Placements", v.Placements, "")
 	if err := table.Flush(); err != nil {
 		return err
 	}

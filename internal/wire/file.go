@@ -11,19 +11,22 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/runes"
 	"golang.org/x/text/transform"
 
 	"github.com/epicenter-dev/epicenter/internal/telemetry"
 	"github.com/epicenter-dev/epicenter/internal/wire/history"
 )
 
-// Limits on what is held in memory at once, after decompression. A file of many documents may be of any size.
-const (
-	headBytes        = 64 << 10 // are looked at to tell the format
-	maxDocumentBytes = 256 << 20
-	maxYAMLBytes     = 128 << 20
-	maxListBytes     = 2 << 30 // of Kubernetes objects in JSON, which are read one at a time
-	maxRowBytes      = 1 << 20
+// headBytes are looked at to tell a file's format.
+const headBytes = 64 << 10
+
+// Limits on one unit of a file, after decompression. A file of many may be of any size. Only tests change them.
+var (
+	maxDocumentBytes int64 = 256 << 20
+	maxYAMLBytes     int64 = 128 << 20
+	maxListBytes     int64 = 2 << 30 // of Kubernetes objects in JSON, which are read one at a time
+	maxRowBytes      int64 = 1 << 20
 )
 
 var (
@@ -96,7 +99,7 @@ func decompress(r io.Reader) (io.ReadCloser, error) {
 	case bytes.HasPrefix(head, gzipMagic):
 		return gzip.NewReader(r)
 	case bytes.HasPrefix(head, zstdMagic):
-		d, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxDocumentBytes/2))
+		d, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(128<<20))
 		if err != nil {
 			return nil, err
 		}
@@ -115,6 +118,9 @@ func (q *queue) split(plain io.Reader) error {
 		return q.remoteWrite(r)
 	}
 	head, r = peek(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
+	if bytes.Contains(head, []byte("\r")) && !bytes.Contains(head[:max(0, len(head)-1)], newline) { // as Excel for Mac saves
+		head, r = peek(transform.NewReader(r, returnsToNewlines))
+	}
 	text := bytes.TrimSpace(head)
 	if len(text) == 0 && len(head) < headBytes {
 		_, err := r.WriteTo(io.Discard)
@@ -138,6 +144,13 @@ func (q *queue) split(plain io.Reader) error {
 	}
 	return errUnknown
 }
+
+var returnsToNewlines = runes.Map(func(c rune) rune {
+	if c == '\r' {
+		return '\n'
+	}
+	return c
+})
 
 // A budget is a reader that fails when more than limit bytes are read between two calls of renew.
 type budget struct {

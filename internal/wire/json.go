@@ -52,7 +52,7 @@ func (q *queue) jsonTexts(r io.Reader) error {
 	text := jsonText{line: 1}
 	for searched := 0; ; {
 		if len(text.data) == cap(text.data) {
-			text.data = append(make([]byte, 0, min(2*len(text.data), maxDocumentBytes)+2*pieceBytes), text.data...)
+			text.data = append(make([]byte, 0, min(2*len(text.data), int(maxDocumentBytes))+2*pieceBytes), text.data...)
 		}
 		n, err := io.ReadFull(r, text.data[len(text.data):min(cap(text.data), len(text.data)+pieceBytes)])
 		text.data = text.data[:len(text.data)+n]
@@ -61,7 +61,7 @@ func (q *queue) jsonTexts(r io.Reader) error {
 			end, searched = lastBoundary(text.data, searched), end-1
 		}
 		if end == 0 && err == nil {
-			if len(text.data) > maxDocumentBytes {
+			if int64(len(text.data)) > maxDocumentBytes {
 				return q.add(damage(fmt.Sprintf("line %d", text.line), tooLarge(maxDocumentBytes)))
 			}
 			continue

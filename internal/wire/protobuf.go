@@ -23,7 +23,7 @@ type framing func(start []byte) (prefix, size int64, ok bool)
 // bare cuts a request after each resource, which leaves smaller requests.
 func bare(start []byte) (prefix, size int64, ok bool) {
 	length, n := binary.Uvarint(start[1:])
-	return 0, 1 + int64(n) + int64(min(length, maxDocumentBytes)), start[0] == firstField && n > 0
+	return 0, 1 + int64(n) + int64(min(length, uint64(maxDocumentBytes))), start[0] == firstField && n > 0
 }
 
 // lengthPrefixed is how the Collector's file exporter writes.

@@ -84,7 +84,7 @@ func (a alert) episode(groupStatus record.Text) (telemetry.Alert, error) {
 	case e.Name == "":
 		return e, errors.New("an alert has no alertname")
 	case e.Start == 0:
-		return e, errors.New("an alert has no valid startsAt")
+		return e, errors.New("an alert has no startsAt of the form 2024-01-31T15:04:05Z")
 	case cmp.Or(a.Status, groupStatus) == "resolved":
 		e.End = max(e.Start, instant(a.EndsAt))
 	}

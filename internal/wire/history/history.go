@@ -94,12 +94,20 @@ func (h Header) Read(file io.Reader, yield func(*telemetry.Batch) error) error {
 	if len(r.held) > 0 {
 		return r.doubt
 	}
+	for _, m := range r.measures {
+		if m.text != nil {
+			r.batch.Skip("metrics", fmt.Sprintf("column %d (%q) holds no numbers", m.column+1, m.name), 1)
+		}
+	}
 	return yield(r.take())
 }
 
 func (h Header) check() error {
 	if len(h.names) > maxColumns {
 		return fmt.Errorf("more than %d columns", maxColumns)
+	}
+	if _, ok := h.columns["instance"]; ok && h.table.name == "outages" {
+		return errors.New(`these could be alerts or outages: add the column "alertname", or remove "instance"`)
 	}
 	first := map[string]int{}
 	for i, name := range h.names {

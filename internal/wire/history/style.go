@@ -154,31 +154,37 @@ func (s *style) looseNumber(cell string, delimiter rune) (float64, error) {
 	}
 	cell, percent := strings.CutSuffix(ungroup.Replace(cell), "%")
 	mark, sure := decimalMark(cell)
+	if !sure && s.decimalMark != 0 {
+		mark, sure = s.decimalMark, true
+	}
+	x, err := parseNumber(cell, mark)
 	switch {
-	case mark == 0:
+	case err != nil:
+		return 0, errNoNumber
+	case sure && s.decimalMark == otherMark(mark):
+		return 0, errors.New("has another decimal mark than the numbers above it")
 	case sure:
 		s.decimalMark = mark
-	case s.decimalMark != 0:
-		mark = s.decimalMark
-	case mark == ',' || delimiter == ';':
+	case mark == ',' || mark == '.' && delimiter == ';':
 		return 0, ambiguity("could have a decimal mark or a thousands separator: save numbers without separators, and with a decimal point")
-	}
-	if mark != 0 {
-		whole, fraction, _ := strings.Cut(cell, string(mark))
-		groups := strings.Split(whole, string(otherMark(mark)))
-		if len(groups) > 1 && len(groups[len(groups)-1]) != 3 {
-			return 0, errNoNumber
-		}
-		cell = strings.Join(groups, "") + "." + fraction
-	}
-	x, err := strconv.ParseFloat(cell, 64)
-	if err != nil {
-		return 0, errNoNumber
 	}
 	if percent {
 		x /= 100
 	}
 	return finite(x), nil
+}
+
+// parseNumber reads a number with the given decimal mark, in which the other mark may part the thousands.
+func parseNumber(number string, mark byte) (float64, error) {
+	if mark != 0 && strings.ContainsAny(number, ".,") {
+		whole, fraction, _ := strings.Cut(number, string(mark))
+		groups := strings.Split(whole, string(otherMark(mark)))
+		if len(groups) > 1 && len(groups[len(groups)-1]) != 3 {
+			return 0, errNoNumber
+		}
+		number = strings.Join(groups, "") + "." + fraction
+	}
+	return strconv.ParseFloat(number, 64)
 }
 
 // decimalMark returns the mark that a number's writer uses, if it shows one. It is not sure of 1,234 or 1.234.

@@ -57,7 +57,7 @@ func credential(s string, start, end int) (from, to int) {
 		return 0, 0
 	case strings.HasPrefix(rest, "://"):
 		return userinfo(s, end+len("://"))
-	case word == "PRIVATE" && strings.HasPrefix(rest, " KEY-----"):
+	case word == "PRIVATE" && strings.HasPrefix(rest, " KEY-----") && !strings.HasPrefix(rest, " KEY-----"+Redacted):
 		from = end + len(" KEY-----")
 		if n := strings.Index(s[from:], "-----END"); n >= 0 {
 			if tail := strings.Index(s[from+n:], "KEY-----"); tail >= 0 {
@@ -70,7 +70,8 @@ func credential(s string, start, end int) (from, to int) {
 			return end + 1, to
 		}
 	}
-	if c := classify(word); c != harmless {
+	// The end of a URL's path, as in `Get "https://registry/token": timeout`, is no key.
+	if c := classify(word); c != harmless && (start == 0 || s[start-1] != '/' || rest[0] == '=') {
 		return value(s, end, c, strings.HasPrefix(word, "--"))
 	}
 	return 0, 0
@@ -112,15 +113,16 @@ func value(s string, i int, c class, flag bool) (from, to int) {
 	default:
 		return 0, 0
 	}
-	if strings.HasPrefix(s[from:], Redacted) {
+	if from = skip(s, from, "["); strings.HasPrefix(s[from-1:], Redacted) {
 		return 0, 0
 	}
-	from = skip(s, from, "[")
 	if quote := skip(s, from, `\`); quote < len(s) && (s[quote] == '"' || s[quote] == '\'') {
 		return quote + 1, closing(s, quote+1, s[from:quote+1])
 	}
 	to = until(s, from, valueEnds)
-	if c != password && sign == i && s[sign] == ':' && from > sign+1 && isProse(s[from:to]) && !(c == header && isScheme(s[from:to])) {
+	// In a chain of errors, such as "fetching token: connection refused", the colon is followed by more than one word.
+	chained := strings.HasPrefix(s[i:], ": ") && strings.HasPrefix(s[to:], " ") && isProse(s[from:to])
+	if chained && c != password && (c != header || !isScheme(s[from:to])) {
 		return 0, 0
 	}
 	switch c {

@@ -152,13 +152,18 @@ func touched(o *telemetry.Object) telemetry.Time {
 
 // deleted reports whether the object was seen to go, or a later complete list does not hold it.
 func (s *State) deleted(o *telemetry.Object) bool {
+	return o.Gone || slices.ContainsFunc(s.listingsOf(o), func(l *telemetry.Listing) bool {
+		_, held := slices.BinarySearch(l.UIDs, o.UID)
+		return !held
+	})
+}
+
+// listingsOf returns the complete lists that would hold this version of an object, if it still existed.
+func (s *State) listingsOf(o *telemetry.Object) (listings []*telemetry.Listing) {
 	for _, namespace := range []string{o.Namespace, ""} {
-		l := s.Listings[telemetry.Ref{Kind: o.Kind, Namespace: namespace}]
-		if l != nil && l.Failure == "" && o.Version <= l.Version {
-			if _, held := slices.BinarySearch(l.UIDs, o.UID); !held {
-				return true
-			}
+		if l := s.Listings[telemetry.Ref{Kind: o.Kind, Namespace: namespace}]; l != nil && l.Failure == "" && o.Version <= l.Version {
+			listings = append(listings, l)
 		}
 	}
-	return o.Gone
+	return listings
 }

@@ -12,18 +12,19 @@ type Ref struct{ Kind, Namespace, Name string }
 // hold a Secret's body, an environment value, a command line or a header.
 type Object struct {
 	Ref
-	UID         string
-	Version     uint64 // its resourceVersion, or zero
-	Generation  int64
-	Observed    int64 // the generation that its status describes
-	Created     Time
-	Deleting    Time // when its deletion was asked for
-	Deadline    Time // when the grace period of that deletion ends
-	Gone        bool // it no longer exists
-	Owner       Ref
-	Labels      Labels
-	Annotations Labels // only those that analysis reads
-	Conditions  []Condition
+	UID        string
+	Version    uint64 // its resourceVersion, or zero
+	Generation int64
+	Observed   int64 // the generation that its status describes
+	Created    Time
+	Deleting   Time // when its deletion was asked for
+	Deadline   Time // when the grace period of that deletion ends
+	Gone       bool // it no longer exists
+	Finalizers []string
+	Owner      Ref
+	Labels     Labels
+	Rollout    int // which of a Deployment's releases a ReplicaSet is
+	Conditions []Condition
 
 	Phase, Reason, Message string // of a Pod or a claim
 
@@ -32,7 +33,10 @@ type Object struct {
 	Replicas *Replicas         // of a controller
 	Selector Labels            // of a core Service
 	Ports    []Port            // of a core Service
+	Headless bool              // a core Service whose name leads straight to its pods or another host, on any port
 	Taints   []Taint           // of a Node; a cordon is one of them
+	Capacity Labels            // what a Node can allocate, or a quota allows
+	Used     Labels            // of a quota
 	Traffic  []Share           // of a Knative Service or Route
 	Target   Ref               // a Trigger's subscriber, a source's sink, or what an autoscaler scales
 	Broker   string            // of a Trigger
@@ -70,6 +74,7 @@ type Template struct {
 	Containers     []Container
 	Node           string
 	NodeSelector   Labels
+	NodeAffinity   [][]Requirement // a node must meet all those of one list
 	Tolerations    []Taint
 	Scheduler      string
 	ServiceAccount string
@@ -81,6 +86,12 @@ type Template struct {
 	// Knative's limits. Zero means none.
 	Timeout, ResponseStartTimeout, IdleTimeout time.Duration
 	Concurrency                                int
+}
+
+// A Requirement is a test of one label.
+type Requirement struct {
+	Key, Operator string
+	Values        []string
 }
 
 // A Container is the specification of one container.
@@ -101,6 +112,7 @@ type Variable struct {
 	// Where the value has the shape of a Service's address, these are the Fingerprints of
 	// "namespace/name" and, if it gives a port, of "namespace/name:port".
 	Host, Endpoint uint32
+	Elsewhere      bool // the address is in another namespace
 }
 
 // A Digest tells whether a value changed. It is too short to identify the value.

@@ -40,6 +40,7 @@ func (d *document) object(gone bool) telemetry.Object {
 		Created:    telemetry.Time(m.CreationTimestamp),
 		Deadline:   telemetry.Time(m.DeletionTimestamp),
 		Gone:       gone,
+		Finalizers: m.Finalizers,
 		Labels:     telemetry.Labels(m.Labels),
 	}
 	o.Version, _ = strconv.ParseUint(m.ResourceVersion, 10, 64) // without one, times order the versions
@@ -51,14 +52,7 @@ func (d *document) object(gone bool) telemetry.Object {
 			o.Owner = owner.ref(m.Namespace)
 		}
 	}
-	for _, a := range []telemetry.Label{
-		{Key: "deployment.kubernetes.io/revision", Value: string(m.Annotations.Rollout)},
-		{Key: "serving.knative.dev/progress-deadline", Value: string(m.Annotations.ProgressDeadline)},
-	} {
-		if a.Value != "" {
-			o.Annotations = append(o.Annotations, a)
-		}
-	}
+	o.Rollout, _ = strconv.Atoi(string(m.Annotations.Rollout)) // only a ReplicaSet or Deployment has one
 	if d.Spec != nil {
 		d.Spec.fill(&o)
 	}
@@ -80,6 +74,7 @@ func (s *spec) fill(o *telemetry.Object) {
 	}
 	if o.Kind == "Service" {
 		o.Selector, o.Ports = telemetry.Labels(s.Selector), ports(s.Ports)
+		o.Headless = s.ClusterIP == "None" || s.ExternalName != ""
 	}
 	o.Taints = taints(s.Taints)
 	if cordon := (telemetry.Taint{Key: "node.kubernetes.io/unschedulable", Effect: "NoSchedule"}); s.Unschedulable && !slices.Contains(o.Taints, cordon) {
@@ -110,6 +105,13 @@ func (s *spec) template(namespace string) *telemetry.Template {
 	for i, c := range slices.Concat(s.InitContainers, s.Containers) {
 		t.Containers = append(t.Containers, c.slim(namespace, i < len(s.InitContainers)))
 	}
+	for _, term := range s.Affinity.NodeAffinity.Required.Terms {
+		var all []telemetry.Requirement
+		for _, r := range slices.Concat(term.MatchExpressions, term.MatchFields) {
+			all = append(all, telemetry.Requirement(r))
+		}
+		t.NodeAffinity = append(t.NodeAffinity, all)
+	}
 	for _, v := range s.Volumes {
 		if claim := v.PersistentVolumeClaim.ClaimName; claim != "" {
 			t.Claims = append(t.Claims, claim)
@@ -138,7 +140,7 @@ func (c *container) slim(namespace string, init bool) telemetry.Container {
 			parts = append(parts, scalar(source.Value))
 		}
 		v := telemetry.Variable{Name: e.Name, Value: digest(parts...)}
-		v.Host, v.Endpoint = address(namespace, e.Name, string(e.Value))
+		address(&v, namespace, string(e.Value))
 		out.Env = append(out.Env, v)
 	}
 	return out
@@ -158,19 +160,19 @@ var (
 )
 
 // address fingerprints a value that can only be meant for a Service of this cluster. One with credentials never matches.
-func address(namespace, name, value string) (host, endpoint uint32) {
-	if !strings.Contains(value, ":") && !strings.Contains(value, ".svc") || !addressName.MatchString(name) {
-		return 0, 0
+func address(v *telemetry.Variable, namespace, value string) {
+	if !strings.Contains(value, ":") && !strings.Contains(value, ".svc") || !addressName.MatchString(v.Name) {
+		return
 	}
 	m := addressValue.FindStringSubmatch(value)
 	if m == nil || m[2] == "localhost" || m[1] != "" && m[4] == "" && !strings.HasPrefix(m[1], "http") {
-		return 0, 0
+		return
 	}
 	service := cmp.Or(m[3], namespace) + "/" + m[2]
 	if m[4] != "" {
-		endpoint = telemetry.Fingerprint(service + ":" + m[4])
+		v.Endpoint = telemetry.Fingerprint(service + ":" + m[4])
 	}
-	return telemetry.Fingerprint(service), endpoint
+	v.Host, v.Elsewhere = telemetry.Fingerprint(service), cmp.Or(m[3], namespace) != namespace
 }
 
 func (p *probe) slim() telemetry.Probe {
@@ -212,6 +214,7 @@ func taints(in []taint) (out []telemetry.Taint) {
 func (s *status) fill(o *telemetry.Object) {
 	o.Observed, o.Phase, o.Reason, o.Message = s.ObservedGeneration, s.Phase, s.Reason, scrub.Text(s.Message)
 	o.LatestCreated, o.LatestReady = s.LatestCreatedRevisionName, s.LatestReadyRevisionName
+	o.Capacity, o.Used = telemetry.Labels(append(s.Allocatable, s.Hard...)), telemetry.Labels(s.Used)
 	for _, c := range s.Conditions {
 		o.Conditions = append(o.Conditions, telemetry.Condition{
 			Type: c.Type, Status: conditionStatus(c.Status), Reason: c.Reason, Message: scrub.Text(c.Message),

@@ -73,11 +73,11 @@ type metadata struct {
 	CreationTimestamp          instant     `json:"creationTimestamp"`
 	DeletionTimestamp          instant     `json:"deletionTimestamp"`
 	DeletionGracePeriodSeconds int         `json:"deletionGracePeriodSeconds"`
+	Finalizers                 []string    `json:"finalizers"`
 	Labels                     labels      `json:"labels"`
 	OwnerReferences            []reference `json:"ownerReferences"`
 	Annotations                struct {
-		Rollout          scalar `json:"deployment.kubernetes.io/revision"`
-		ProgressDeadline scalar `json:"serving.knative.dev/progress-deadline"`
+		Rollout scalar `json:"deployment.kubernetes.io/revision"`
 	} `json:"annotations"`
 }
 
@@ -106,7 +106,17 @@ type spec struct {
 	ServiceAccountName string      `json:"serviceAccountName"`
 	EnableServiceLinks *bool       `json:"enableServiceLinks"`
 	RestartPolicy      string      `json:"restartPolicy"`
-	Volumes            []struct {
+	Affinity           struct {
+		NodeAffinity struct {
+			Required struct {
+				Terms []struct {
+					MatchExpressions []requirement `json:"matchExpressions"`
+					MatchFields      []requirement `json:"matchFields"`
+				} `json:"nodeSelectorTerms"`
+			} `json:"requiredDuringSchedulingIgnoredDuringExecution"`
+		} `json:"nodeAffinity"`
+	} `json:"affinity"`
+	Volumes []struct {
 		PersistentVolumeClaim struct {
 			ClaimName string `json:"claimName"`
 		} `json:"persistentVolumeClaim"`
@@ -125,8 +135,10 @@ type spec struct {
 		Spec spec `json:"spec"`
 	} `json:"template"`
 
-	Selector labels `json:"selector"`
-	Ports    []port `json:"ports"`
+	ClusterIP    string `json:"clusterIP"`
+	ExternalName string `json:"externalName"`
+	Selector     labels `json:"selector"`
+	Ports        []port `json:"ports"`
 
 	Taints        []taint `json:"taints"`
 	Unschedulable bool    `json:"unschedulable"`
@@ -187,6 +199,12 @@ type port struct {
 	TargetPort    scalar `json:"targetPort"`
 }
 
+type requirement struct {
+	Key      string   `json:"key"`
+	Operator string   `json:"operator"`
+	Values   []string `json:"values"`
+}
+
 type taint struct {
 	Key    string `json:"key"`
 	Value  string `json:"value"`
@@ -209,6 +227,10 @@ type status struct {
 	Message               string            `json:"message"`
 	ContainerStatuses     []containerStatus `json:"containerStatuses"`
 	InitContainerStatuses []containerStatus `json:"initContainerStatuses"`
+
+	Allocatable labels `json:"allocatable"`
+	Hard        labels `json:"hard"`
+	Used        labels `json:"used"`
 
 	Replicas               int `json:"replicas"`
 	ReadyReplicas          int `json:"readyReplicas"`

@@ -1,0 +1,235 @@
+package lifecycle
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/epicenter-dev/epicenter/internal/callgraph"
+	"github.com/epicenter-dev/epicenter/internal/incident"
+	"github.com/epicenter-dev/epicenter/internal/telemetry"
+)
+
+// A Finding is one cause that the rules found, with all that follows from it.
+type Finding struct {
+	incident.Incident
+	Firm     bool              // it deserves an incident
+	Symptom  bool              // only requests show it, so its cause may lie in a service that they call
+	Share    float64           // of the service's calls that failed, if it is a symptom
+	Knative  bool              // those calls went through Knative
+	Explains []Workload        // its own workloads, and those that it may make fail
+	Phases   []callgraph.Phase // the life of the pod that shows it
+}
+
+// Judge applies the rules at now, and returns what they find, worst first.
+func (s *State) Judge(traffic *Traffic, now telemetry.Time) []Finding {
+	v := s.view()
+	j := v.gather(traffic, now)
+	var findings []Finding
+	for _, g := range j.group() {
+		if lead := g.troubles[0]; lead.firm || lead.sign != slow && now.Sub(lead.since) >= 5*time.Second || lead.tally != nil {
+			findings = append(findings, j.finding(g))
+		}
+	}
+	return findings
+}
+
+// Pending reports whether time alone could change the verdict: something is within its grace period, or being watched after a restart.
+func (s *State) Pending(now telemetry.Time) bool {
+	return slices.ContainsFunc(s.view().gather(new(Traffic), now).troubles, func(t *trouble) bool {
+		return t.firm && t.lapses > now || !t.firm && !t.doubt && !t.aside && t.until == 0
+	})
+}
+
+// A judgement is the troubles of one moment.
+type judgement struct {
+	*view
+	now      telemetry.Time
+	troubles []*trouble
+	victims  map[string][]Workload   // by the shared cause
+	callers  map[Workload][]Workload // as environments and failed calls show
+}
+
+func (v *view) gather(traffic *Traffic, now telemetry.Time) *judgement {
+	j := &judgement{view: v, now: now}
+	net := v.network()
+	all := slices.Concat(v.podTroubles(now), v.refusals(), v.serviceLinkTroubles(now))
+	all = append(all, v.revisionTroubles(all)...)
+	all = slices.DeleteFunc(append(all, v.requestTroubles(traffic)...), func(t *trouble) bool { return v.retired(t.release) || v.disproved(t, traffic) })
+	all = slices.Concat(all, v.conditionTroubles(all), net.troubles(), v.quotaTroubles())
+	var nodes []*trouble
+	nodes, j.victims = v.nodeTroubles(all)
+	j.troubles, j.callers = append(all, nodes...), net.callers
+	for r, calls := range traffic.Calls {
+		j.callers[r.Workload] = append(j.callers[r.Workload], calls.Callers...)
+	}
+	for _, t := range j.troubles {
+		t.decide(now)
+		t.shared = cmp.Or(t.shared, sharedCause(t))
+	}
+	j.corroborate()
+	return j
+}
+
+// retired reports whether a release no longer matters: it was deleted, or it gets no traffic and is not a failed newest one.
+func (v *view) retired(r Release) bool {
+	if v.removed("Revision", r.Namespace, r.Revision) || v.removed(telemetry.KnativeService, r.Namespace, r.Service) && v.workloads[r.Workload] == nil {
+		return true
+	}
+	revision := v.get("Revision", r.Namespace, r.Revision)
+	if revision == nil {
+		return false
+	}
+	if traffic := v.trafficOf(r.Workload); slices.ContainsFunc(traffic, func(s telemetry.Share) bool { return s.Revision == r.Revision }) ||
+		len(traffic) == 0 && revision.Labels.Get(labelRoutingState) == "active" && revision.Condition("Ready").True() {
+		return false
+	} else if len(traffic) > 0 && revision.Condition("Ready").True() {
+		return true
+	}
+	all := v.releases[r.Workload]
+	return slices.ContainsFunc(all[slices.Index(all, revision)+1:], func(newer *object) bool { return newer.Condition("Ready").True() })
+}
+
+func (v *view) trafficOf(w Workload) []telemetry.Share {
+	if o := cmp.Or(v.get(telemetry.KnativeService, w.Namespace, w.Service), v.get("Route", w.Namespace, w.Service)); o != nil {
+		return o.Traffic
+	}
+	return nil
+}
+
+// disproved reports whether requests have since succeeded on a Revision that, by the state, has no pod to serve them.
+func (v *view) disproved(t *trouble, traffic *Traffic) bool {
+	calls := traffic.Calls[t.release]
+	return calls != nil && t.release.Revision != "" && t.tally == nil && t.lapses == 0 && t.object != nil &&
+		t.sign != lingering && t.sign != outdated && t.sign != died && t.sign != probeKilled &&
+		calls.LastGood > max(touched(t.object), t.until).Add(time.Second) && !slices.ContainsFunc(v.podsOf[t.release], (*pod).serving)
+}
+
+// sharedCause names a cause that lies outside the workload, and so may be that of others too.
+func sharedCause(t *trouble) string {
+	switch t.rule.reason {
+	case "quota-exceeded", "quota-needs-limits":
+		return t.release.Namespace + " " + quotaPattern.FindString(t.words)
+	case "service-links":
+		return t.release.Namespace + " service links"
+	case "registry-unreachable", "registry-untrusted", "registry-rate-limit":
+		registry, _, _ := strings.Cut(containerOf(t.object, t.container).Image, "/")
+		return t.rule.reason + " " + registry
+	case "webhook-down", "ingress-not-ready":
+		return t.rule.reason
+	}
+	return ""
+}
+
+// corroborate lets one trouble confirm another that would not be an incident alone.
+func (j *judgement) corroborate() {
+	failures, full := map[Workload][]*trouble{}, map[string]*trouble{}
+	for _, t := range j.troubles {
+		if t.tally != nil && t.reason != sidecarThrottled {
+			failures[t.release.Workload] = append(failures[t.release.Workload], t)
+		}
+		if t.sign == refused && t.aside && strings.HasSuffix(t.detail, "services") {
+			full[t.release.Namespace] = t
+		}
+	}
+	for _, t := range j.troubles {
+		if quota := full[t.release.Namespace]; quota != nil && t.reason == "service-missing" {
+			t.shared, quota.firm, quota.since = quota.shared, t.firm, t.since
+		}
+		if t.firm || t.aside || t.tally != nil || t.sign == lingering || t.sign == outdated {
+			continue
+		}
+		ended := t.sign == exited || t.sign == died || t.sign == probeKilled
+		t.firm = slices.ContainsFunc(failures[t.release.Workload], func(f *trouble) bool {
+			return cmp.Or(f.release.Revision, t.release.Revision) == t.release.Revision && f.tally.Last >= t.since &&
+				(f.firm && f.sign == stranded && f.reason != overloaded || ended && (f.firm || f.reason == notListening || f.reason == connectionClosed))
+		})
+	}
+}
+
+// A group is the troubles with one cause, the one that best states it first.
+type group struct {
+	troubles []*trouble
+	victims  []Workload
+}
+
+func compareTroubles(a, b *trouble) int {
+	order := cmp.Or(compareBools(b.firm, a.firm), compareBools(a.aside, b.aside), cmp.Compare(b.weight, a.weight), compareBools(a.rule.vague, b.rule.vague))
+	if order == 0 && a.release.Workload == b.release.Workload { // its newest Revision, and there its commonest fault
+		order = cmp.Or(strings.Compare(b.release.Revision, a.release.Revision), cmp.Compare(b.failures(), a.failures()), compareBools(a.until != 0, b.until != 0))
+	}
+	return cmp.Or(order, cmp.Compare(a.since, b.since), compareWorkloads(a.release.Workload, b.release.Workload))
+}
+
+func (t *trouble) failures() int {
+	if t.tally == nil {
+		return 0
+	}
+	return t.tally.Count
+}
+
+// group makes one group of each cause. A group is named for its earliest workload, so it keeps its name as others join.
+func (j *judgement) group() []*group {
+	slices.SortStableFunc(j.troubles, compareTroubles)
+	var groups []*group
+	byCause, byWorkload, covered := map[string]*group{}, map[Workload]*group{}, map[Workload]*group{}
+	for _, t := range j.troubles {
+		w := t.release.Workload
+		g := byCause[t.shared]
+		if g == nil && t.echo {
+			g = covered[w]
+		}
+		if g == nil && w.Service != "" {
+			g = byWorkload[w]
+		}
+		if g == nil {
+			g = &group{victims: j.victims[t.shared]}
+			groups, byWorkload[w] = append(groups, g), g
+			if t.shared != "" {
+				byCause[t.shared] = g
+			}
+			for _, victim := range g.victims {
+				if t.firm {
+					covered[victim] = cmp.Or(covered[victim], g)
+				}
+			}
+		}
+		if g.troubles = append(g.troubles, t); g.troubles[0].firm && t.sign != lingering && !t.aside {
+			covered[w] = cmp.Or(covered[w], g)
+		}
+	}
+	return j.absorbCallers(groups, byWorkload)
+}
+
+// absorbCallers folds into a failing service the callers that have failed since, in a way that its absence explains.
+func (j *judgement) absorbCallers(groups []*group, byWorkload map[Workload]*group) []*group {
+	for _, g := range groups {
+		for i := 0; i < len(g.troubles) && g.troubles[0].firm; i++ {
+			t := g.troubles[i]
+			if !t.firm || t.sign == lingering || t.sign == outdated || t.release.Revision != "" && !j.routed(t.release) ||
+				i > 0 && t.release == g.troubles[i-1].release {
+				continue
+			}
+			for _, caller := range slices.SortedFunc(slices.Values(j.callers[t.release.Workload]), compareWorkloads) {
+				g.victims = append(g.victims, caller)
+				if other := byWorkload[caller]; other != nil && other != g && len(other.troubles) > 0 && follows(other.troubles[0], t) {
+					g.troubles, other.troubles = append(g.troubles, other.troubles...), nil
+				}
+			}
+		}
+	}
+	return slices.DeleteFunc(groups, func(g *group) bool { return len(g.troubles) == 0 })
+}
+
+// routed reports whether a Revision gets traffic, or might.
+func (v *view) routed(r Release) bool {
+	traffic := v.trafficOf(r.Workload)
+	return len(traffic) == 0 || slices.ContainsFunc(traffic, func(s telemetry.Share) bool { return s.Revision == r.Revision && s.Percent > 0 })
+}
+
+func follows(effect, cause *trouble) bool {
+	const slack = 30 * time.Second // the two are noticed at different moments
+	return slices.Contains([]string{"crash-loop", "crashed", "init-failed", "readiness-probe", "liveness-probe", serverError, requestTimeout}, effect.rule.reason) &&
+		effect.since >= cause.since.Add(-slack) && (cause.tally == nil || effect.tally != nil)
+}

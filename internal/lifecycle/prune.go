@@ -1,0 +1,46 @@
+package lifecycle
+
+import (
+	"maps"
+	"time"
+
+	"github.com/epicenter-dev/epicenter/internal/telemetry"
+)
+
+// How long the past is kept.
+const (
+	keepDeleted     = 15 * time.Minute // outlasts the longest request that could have waited for a pod
+	keepEvents      = time.Hour        // as the API server does
+	keepLastPod     = 24 * time.Hour   // a Revision at zero has no other evidence
+	eventsPerObject = 32
+)
+
+// Prune forgets what can no longer bear on a verdict, so that the state stays in proportion to the cluster.
+func (s *State) Prune(now telemetry.Time) {
+	v := s.view()
+	s.cached.Store(nil)
+	lastPods := map[telemetry.Ref]bool{}
+	for r, pods := range v.podsOf {
+		lastPods[pods[len(pods)-1].Ref] = v.get("Revision", r.Namespace, r.Revision) != nil
+	}
+	for ref, h := range s.Objects {
+		if !s.deleted(h.latest()) {
+			h.Left = 0
+		} else if h.Left == 0 {
+			h.Left = now
+		} else if age := now.Sub(h.Left); age > keepLastPod || age > keepDeleted && !lastPods[ref] {
+			delete(s.Objects, ref)
+		}
+	}
+	maps.DeleteFunc(s.Events, func(_ telemetry.Ref, e *telemetry.Event) bool {
+		if all := v.events[e.About]; len(all) > eventsPerObject && compareEvents(e, all[len(all)-eventsPerObject]) < 0 {
+			return true
+		}
+		if s.Objects[e.About] == nil && e.About.Kind == "Pod" {
+			return now.Sub(e.Last) > keepDeleted
+		}
+		return now.Sub(e.Last) > keepEvents && !lastPods[e.About]
+	})
+	maps.DeleteFunc(s.Audits, func(_ string, a *telemetry.Audit) bool { return now.Sub(a.End) > keepDeleted })
+	maps.DeleteFunc(s.Listings, func(_ telemetry.Ref, l *telemetry.Listing) bool { return now.Sub(l.Time) > keepLastPod })
+}

@@ -1,0 +1,149 @@
+package lifecycle
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+)
+
+// requestTroubles turns each fault of each release into a trouble.
+func (v *view) requestTroubles(traffic *Traffic) (troubles []*trouble) {
+	releases := slices.SortedFunc(maps.Keys(traffic.Calls), func(a, b Release) int {
+		return cmp.Or(compareWorkloads(a.Workload, b.Workload), strings.Compare(a.Revision, b.Revision))
+	})
+	whole := map[Workload]Calls{}
+	for r, calls := range traffic.Calls {
+		sum := whole[r.Workload]
+		whole[r.Workload] = Calls{Count: sum.Count + calls.Count, LastGood: max(sum.LastGood, calls.LastGood)}
+	}
+	for _, r := range releases {
+		calls := *traffic.Calls[r]
+		if r.Revision == "" { // these calls could have been meant for any Revision
+			calls.Count, calls.LastGood = whole[r.Workload].Count, whole[r.Workload].LastGood
+		}
+		for _, fault := range slices.SortedFunc(maps.Keys(calls.Faults), func(a, b Fault) int {
+			return cmp.Or(strings.Compare(a.Reason, b.Reason), strings.Compare(a.Trigger, b.Trigger))
+		}) {
+			if t := v.requestTrouble(r, &calls, fault, traffic); t != nil {
+				troubles = append(troubles, t)
+			}
+		}
+	}
+	return troubles
+}
+
+func (v *view) requestTrouble(r Release, calls *Calls, fault Fault, traffic *Traffic) *trouble {
+	tally := calls.Faults[fault]
+	example := tally.Examples[0]
+	t := &trouble{
+		sign: failing, release: r, object: v.get("Revision", r.Namespace, r.Revision), reason: fault.Reason,
+		since: tally.First, tally: tally, calls: calls, trigger: fault.Trigger,
+	}
+	if pods := v.podsOf[r]; len(pods) > 0 {
+		t.pod = pods[len(pods)-1]
+	}
+	seen := fmt.Sprintf("%d of %d failed", tally.Count, calls.Count)
+	if example.Status != 0 {
+		seen += fmt.Sprintf(", with status %d", example.Status)
+	}
+	least, share := 3, 0.02 // a stray failure is ordinary
+	switch fault.Reason {
+	case serverError:
+		if share = 0.05; fault.Trigger != "" {
+			t.sign = misdelivery
+		}
+	case requestTimeout:
+		least, t.detail = 2, limitReached(t)
+		seen += ", after " + between(tally.Shortest, tally.Longest)
+	case invalidReply, eventRefused:
+		t.sign, t.detail = misdelivery, fault.Trigger
+	case eventLoop:
+		t.sign, t.detail, least, share = misdelivery, fault.Trigger+" with "+cmp.Or(example.EventType, "events"), 1, 0
+		seen = count(tally.Count, "event") + " went round without end"
+	case podUnreachable, unreachable:
+		t.sign = stranded
+	case starved, abandoned:
+		if !v.explainWait(t) {
+			return nil
+		}
+		if seen += ", after waiting " + between(tally.Shortest, tally.Longest) + " for a pod"; t.reason != overloaded {
+			least = 1
+		}
+	case sidecarThrottled:
+		if !v.explainSidecar(t, traffic) {
+			return nil
+		}
+		seen = fmt.Sprintf("%d of %d spent 20 ms or more in queue-proxy itself", tally.Count, calls.Count)
+	}
+	t.note("Requests", seen, tally.Last, example.Message)
+	if fault.Trigger != "" {
+		t.note("Trigger "+fault.Trigger, "delivers "+cmp.Or(example.EventType, "events")+" to it", 0)
+	}
+	// Successes mean recovery once the failures have stayed away for much longer than they used to.
+	pause := tally.Last.Sub(tally.First) / time.Duration(tally.Count)
+	if fault.Reason == starved { // a pod either is there or is not
+		pause = 0
+	}
+	recovered := calls.LastGood.Sub(tally.Last) > max(30*time.Second, 5*pause) || t.reason == Unknown && calls.LastGood > tally.Last
+	if recovered {
+		t.note("Since then", "requests succeed again", calls.LastGood)
+	}
+	t.aside = recovered || tally.Count < least || float64(tally.Count) < share*float64(calls.Count)
+	return t
+}
+
+// limitReached names the Revision's limit at which the timed-out requests ended.
+func limitReached(t *trouble) string {
+	spec := specOf(t.object)
+	for _, limit := range []struct {
+		name  string
+		value time.Duration
+	}{{"timeoutSeconds", spec.Timeout}, {"responseStartTimeoutSeconds", spec.ResponseStartTimeout}, {"idleTimeoutSeconds", spec.IdleTimeout}} {
+		if limit.value > 0 && (t.tally.Longest-limit.value).Abs() <= time.Second+limit.value/50 {
+			return fmt.Sprintf("its %s of %.0f", limit.name, limit.value.Seconds())
+		}
+	}
+	const defaultResponseStart = 300 * time.Second
+	if spec.Timeout > t.tally.Longest && (t.tally.Longest-defaultResponseStart).Abs() < 5*time.Second {
+		return "the default responseStartTimeoutSeconds of 300"
+	}
+	return "a time limit of about " + brief(t.tally.Longest)
+}
+
+// explainWait tells apart why requests got no pod, and reports false where callers only tired of an ordinary start.
+func (v *view) explainWait(t *trouble) bool {
+	const noticed = 10 * time.Second // by when the activator must have found a ready pod
+	impatient := t.reason == abandoned
+	t.sign, t.reason = stranded, Unknown
+	i := slices.IndexFunc(v.podsOf[t.release], func(p *pod) bool {
+		ready := p.Condition("Ready")
+		return ready.True() && t.tally.Last.Sub(max(ready.Since, t.tally.Last.Add(-t.tally.Longest))) >= noticed && (p.left == 0 || p.left >= t.tally.Last)
+	})
+	switch served := t.calls.LastGood >= t.tally.First; {
+	case strings.Contains(t.tally.Examples[0].Message, "queue full") || i >= 0 && specOf(t.object).Concurrency > 0 && served:
+		t.reason = overloaded
+	case i >= 0 && !served && t.calls.Faults[Fault{requestTimeout, t.trigger}] == nil && !impatient:
+		t.reason, t.pod = podUnreachable, v.podsOf[t.release][i]
+		t.note(title(t.pod.Ref), "Ready=True", t.pod.Condition("Ready").Since)
+	}
+	return !impatient
+}
+
+// explainSidecar reports whether the kernel's own count confirms that queue-proxy was throttled.
+func (v *view) explainSidecar(t *trouble, traffic *Traffic) bool {
+	var periods float64
+	for _, pod := range slices.SortedFunc(maps.Keys(traffic.Throttled), compareRefs) {
+		if th := traffic.Throttled[pod]; th.Release.Workload == t.release.Workload {
+			periods += th.Most - th.Least
+		}
+	}
+	t.container, t.detail = sidecar, "value not seen"
+	if t.pod != nil {
+		t.detail = cmp.Or(containerOf(t.pod.object, sidecar).Limits.Get("cpu"), t.detail)
+	}
+	t.note("Container "+sidecar, fmt.Sprintf("throttled in %.0f scheduling periods", periods), 0)
+	return periods >= float64(min(t.tally.Count, 10))
+}

@@ -1,0 +1,73 @@
+package lifecycle
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/epicenter-dev/epicenter/internal/telemetry"
+)
+
+var (
+	placeholder = regexp.MustCompile(`\{[a-z]+\}`)
+	shellWord   = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+)
+
+// fill puts names into a rule's text, through quote if that is given.
+func fill(text string, names map[string]string, quote func(string) string) string {
+	return placeholder.ReplaceAllStringFunc(text, func(match string) string {
+		value := names[match[1:len(match)-1]]
+		if quote != nil {
+			return quote(value)
+		}
+		return value
+	})
+}
+
+func shellQuote(word string) string {
+	if shellWord.MatchString(word) {
+		return word
+	}
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+}
+
+func title(r telemetry.Ref) string {
+	return strings.Replace(r.Kind, telemetry.KnativeService, "Knative Service", 1) + " " + r.Name
+}
+
+// resourceName is what kubectl calls an object.
+func resourceName(r telemetry.Ref) string {
+	return strings.ToLower(strings.Replace(r.Kind, telemetry.KnativeService, "ksvc", 1)) + "/" + r.Name
+}
+
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}
+
+func brief(d time.Duration) string {
+	if d >= time.Second {
+		return d.Round(100 * time.Millisecond).String()
+	}
+	return d.Round(time.Millisecond).String()
+}
+
+func between(least, most time.Duration) string {
+	if brief(least) == brief(most) {
+		return brief(most)
+	}
+	return brief(least) + " to " + brief(most)
+}
+
+func clock(t telemetry.Time) string { return t.UTC().Format(time.DateTime) }
+
+func pairs(labels telemetry.Labels) string {
+	var parts []string
+	for _, l := range labels {
+		parts = append(parts, l.Key+"="+l.Value)
+	}
+	return strings.Join(parts, ",")
+}

@@ -1,0 +1,123 @@
+package lifecycle
+
+import (
+	"bytes"
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/epicenter-dev/epicenter/internal/telemetry"
+)
+
+// Traffic is what rules need to know of some requests. Its size follows the number of Revisions, not of requests,
+// and its zero value is empty.
+type Traffic struct {
+	Calls     map[Release]*Calls
+	Throttled map[telemetry.Ref]Throttling // by pod, for a bounded number of throttled sidecars
+}
+
+// Calls sums up the calls to one release.
+type Calls struct {
+	Count    int
+	LastGood telemetry.Time
+	Knative  bool
+	Faults   map[Fault]*Tally
+	Callers  []Workload // of those that failed
+}
+
+// A Fault is a way in which calls fail.
+type Fault struct {
+	Reason  string
+	Trigger string // that made the call, if one did
+}
+
+// A Tally counts the calls with one fault.
+type Tally struct {
+	Count             int
+	First, Last       telemetry.Time
+	Shortest, Longest time.Duration
+	Types             []string  // of request
+	Examples          []Example // with the lowest trace ids
+}
+
+// An Example is one failed call.
+type Example struct {
+	Trace              telemetry.TraceID
+	Status             uint16
+	Message, EventType string
+}
+
+// Throttling is the range of a container's count of throttled periods.
+type Throttling struct {
+	Least, Most float64
+	Release     Release
+}
+
+const (
+	mostExamples  = 3
+	mostNames     = 16
+	mostThrottled = 64
+)
+
+// Merge adds other to t, and shares nothing with it. The order of merging makes no difference.
+func (t *Traffic) Merge(other *Traffic) {
+	for release, theirs := range other.Calls {
+		ours := t.calls(release)
+		ours.Count += theirs.Count
+		ours.LastGood, ours.Knative = max(ours.LastGood, theirs.LastGood), ours.Knative || theirs.Knative
+		ours.Callers = lowest(ours.Callers, theirs.Callers, mostNames, compareWorkloads)
+		for fault, tally := range theirs.Faults {
+			ours.add(fault, tally)
+		}
+	}
+	for pod, throttling := range other.Throttled {
+		t.throttle(pod, throttling)
+	}
+}
+
+func (t *Traffic) calls(r Release) *Calls {
+	c := t.Calls[r]
+	if c == nil {
+		c = new(Calls)
+		put(&t.Calls, r, c, 0)
+	}
+	return c
+}
+
+func (c *Calls) add(fault Fault, other *Tally) {
+	t := c.Faults[fault]
+	if t == nil {
+		t = &Tally{First: other.First, Shortest: other.Shortest}
+		put(&c.Faults, fault, t, 0)
+	}
+	t.Count += other.Count
+	t.First, t.Last = min(t.First, other.First), max(t.Last, other.Last)
+	t.Shortest, t.Longest = min(t.Shortest, other.Shortest), max(t.Longest, other.Longest)
+	t.Types = lowest(t.Types, other.Types, mostNames, strings.Compare)
+	t.Examples = lowest(t.Examples, other.Examples, mostExamples, func(a, b Example) int { return bytes.Compare(a.Trace[:], b.Trace[:]) })
+}
+
+func (t *Traffic) throttle(pod telemetry.Ref, other Throttling) {
+	if old, ok := t.Throttled[pod]; ok {
+		other.Least, other.Most = min(old.Least, other.Least), max(old.Most, other.Most)
+	}
+	if put(&t.Throttled, pod, other, 0); len(t.Throttled) > mostThrottled {
+		delete(t.Throttled, slices.MaxFunc(slices.Collect(maps.Keys(t.Throttled)), compareRefs))
+	}
+}
+
+func compareRefs(a, b telemetry.Ref) int {
+	return cmp.Or(strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name))
+}
+
+// lowest adds more to the sorted set, and keeps its n lowest.
+func lowest[T any](set, more []T, n int, compare func(a, b T) int) []T {
+	for _, x := range more {
+		if i, found := slices.BinarySearchFunc(set, x, compare); !found && i < n {
+			set = slices.Insert(set[:min(len(set), n-1)], i, x)
+		}
+	}
+	return set
+}

@@ -4,15 +4,13 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strconv"
-	"strings"
 	"time"
-	"unicode"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/epicenter-dev/epicenter/internal/report"
 	"github.com/epicenter-dev/epicenter/internal/telemetry"
 	"github.com/epicenter-dev/epicenter/internal/wire"
 )
@@ -66,10 +64,4 @@ func printSkips(out io.Writer, prefix string, skips []telemetry.Skip) {
 	}
 }
 
-// printable quotes text that a terminal would otherwise act on.
-func printable(text string) string {
-	if strings.ContainsFunc(text, func(c rune) bool { return !unicode.IsGraphic(c) || c == unicode.ReplacementChar }) {
-		return strconv.Quote(text)
-	}
-	return text
-}
+var printable = report.Printable

@@ -25,6 +25,9 @@ func New() *cobra.Command {
 			return settings.FromEnvironment(cmd.Flags())
 		},
 	}
+	if host := pluginOf(); host != "" {
+		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: host + " epicenter"}
+	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w: see '%s --help'", err, cmd.CommandPath())
 	})
@@ -33,6 +36,7 @@ func New() *cobra.Command {
 		predictCommand(),
 		backfillCommand(),
 		cascadeCommand(),
+		diagnoseCommand(),
 		inspectCommand(),
 		trainCommand(),
 	)

@@ -2,6 +2,10 @@
 package diagnosis
 
 import (
+	"fmt"
+	"slices"
+	"time"
+
 	"github.com/epicenter-dev/epicenter/internal/callgraph"
 	"github.com/epicenter-dev/epicenter/internal/incident"
 	"github.com/epicenter-dev/epicenter/internal/lifecycle"
@@ -9,31 +13,115 @@ import (
 	"github.com/epicenter-dev/epicenter/internal/telemetry"
 )
 
+const (
+	// podWindow is how far back the starts and terminations of pods are measured.
+	podWindow = 2 * time.Minute
+	// staleAfter is how far a feed may lag behind the moment that is judged.
+	staleAfter = 5 * time.Minute
+)
+
 // A Summary is what Conclude needs to know of some spans, logs and metrics. Its zero value is empty.
-type Summary struct{ Measured rootcause.Summary }
+type Summary struct {
+	Measured             rootcause.Summary
+	Traffic              lifecycle.Traffic
+	Spans, Logs, Samples Intake
+}
+
+// An Intake is how much of a feed came, and when the last of it happened.
+type Intake struct {
+	Records int
+	Latest  telemetry.Time
+}
+
+func (in *Intake) add(other Intake) {
+	in.Records, in.Latest = in.Records+other.Records, max(in.Latest, other.Latest)
+}
 
 // Summarize measures the spans, logs and metrics of b, which holds whole traces. The model and platform may be nil.
 func Summarize(m *rootcause.Model, b *telemetry.Batch, platform *lifecycle.State) *Summary {
-	s := new(Summary)
-	s.Measured.Merge(rootcause.Summarize(m, platform.Attach(callgraph.Build(b.Spans, b.Logs)), callgraph.Loose(b.Logs), b.Series))
+	graphs, loose := callgraph.Build(b.Spans, b.Logs), callgraph.Loose(b.Logs)
+	s := &Summary{Traffic: *lifecycle.Observe(graphs, b.Series, platform)}
+	for i := range graphs {
+		for j := range graphs[i].Nodes {
+			s.Spans.add(Intake{1, graphs[i].Nodes[j].Span.End})
+		}
+	}
+	for i := range b.Logs {
+		s.Logs.add(Intake{1, b.Logs[i].Time})
+	}
+	for _, series := range b.Series {
+		for _, sample := range series.Samples {
+			s.Samples.add(Intake{1, sample.Time})
+		}
+	}
+	if m != nil {
+		s.Measured.Merge(rootcause.Summarize(m, platform.Attach(graphs), loose, b.Series))
+	}
 	return s
 }
 
-// Merge adds other to s.
-func (s *Summary) Merge(other *Summary) { s.Measured.Merge(&other.Measured) }
+// Merge adds other to s. The order of merging makes no difference.
+func (s *Summary) Merge(other *Summary) {
+	s.Measured.Merge(&other.Measured)
+	s.Traffic.Merge(&other.Traffic)
+	s.Spans.add(other.Spans)
+	s.Logs.add(other.Logs)
+	s.Samples.add(other.Samples)
+}
 
-// Conclude says what is wrong at now.
-func Conclude(m *rootcause.Model, s *Summary, _ *lifecycle.State, _ telemetry.Time) incident.Report {
-	r := rootcause.Rank(m, &s.Measured)
-	return incident.Report{Incidents: r.Incidents, Causes: r.Causes}
+// Conclude says what is wrong at now. It changes none of its arguments, of which any may be nil.
+func Conclude(m *rootcause.Model, s *Summary, platform *lifecycle.State, now telemetry.Time) incident.Report {
+	if s == nil {
+		s = new(Summary)
+	}
+	var ranking rootcause.Ranking
+	if m != nil {
+		measured := &s.Measured
+		if pods := platform.PodGraphs(now.Add(-podWindow), now); len(pods) > 0 {
+			measured = new(rootcause.Summary)
+			measured.Merge(&s.Measured)
+			measured.Merge(rootcause.Summarize(m, pods, nil, nil))
+		}
+		ranking = rootcause.Rank(m, measured)
+	}
+	report := join(m, platform, platform.Judge(&s.Traffic, now), ranking)
+	report.Feeds = slices.Concat([]incident.Feed{s.Spans.feed("spans", now), s.Logs.feed("logs", now), s.Samples.feed("metrics", now)}, platform.Feeds(now))
+	report.Gaps = slices.Concat(platform.Gaps(), ranking.Gaps)
+	for _, feed := range report.Feeds {
+		if feed.Stale {
+			report.Gaps = append(report.Gaps, fmt.Sprintf("no %s since %s UTC", feed.Name, feed.Latest.Format(time.DateTime)))
+		}
+		if feed.Name == "objects" && feed.Records == 0 && slices.ContainsFunc(report.Incidents, unexplained) {
+			report.Gaps = append(report.Gaps, "no Kubernetes objects were seen, and they would say why there is no pod")
+		}
+	}
+	if m != nil {
+		report.Engine = m.Engine()
+	}
+	for i := range report.Incidents {
+		report.Incidents[i].State, report.Incidents[i].Gaps = incident.Open, report.Gaps
+	}
+	return report
+}
+
+func unexplained(i incident.Incident) bool { return i.Cause.Reason == lifecycle.Unknown }
+
+func (in Intake) feed(name string, now telemetry.Time) incident.Feed {
+	return incident.Feed{Name: name, Records: in.Records, Latest: in.Latest.UTC(), Stale: in.Latest != 0 && now.Sub(in.Latest) > staleAfter}
 }
 
 // Pending reports whether time alone could change what Conclude says of the platform, as when a pod is within a grace period.
-func Pending(*lifecycle.State, telemetry.Time) bool { return false }
+func Pending(platform *lifecycle.State, now telemetry.Time) bool { return platform.Pending(now) }
 
-// Of diagnoses a batch that holds all the input, as it stood at its last record.
+// Of diagnoses a batch that holds all the input, as things stood at its last record.
 func Of(m *rootcause.Model, b *telemetry.Batch) incident.Report {
 	platform := new(lifecycle.State)
 	platform.Apply(b)
-	return Conclude(m, Summarize(m, b, platform), platform, platform.Latest())
+	s := Summarize(m, b, platform)
+	report := Conclude(m, s, platform, max(platform.Latest(), s.Spans.Latest, s.Logs.Latest, s.Samples.Latest))
+	report.Gaps = slices.Clip(report.Gaps)
+	for _, skip := range b.Skipped {
+		report.Gaps = append(report.Gaps, fmt.Sprintf("skipped %d at %s: %s", skip.Count, skip.Where, skip.Cause))
+	}
+	return report
 }

@@ -15,20 +15,20 @@ import (
 const freshRelease = 15 * time.Minute
 
 // blameRelease adds to a cause the traffic split, what changed since the last good release, and the way back.
-func (j *judgement) blameRelease(t *trouble, c *incident.Cause) {
-	traffic := j.trafficOf(t.release.Workload)
-	if len(traffic) > 1 || len(traffic) == 1 && t.release.Revision != "" && !j.routed(t.release) {
+func (v *view) blameRelease(t *trouble, c *incident.Cause) {
+	traffic := v.trafficOf(t.release.Workload)
+	if len(traffic) > 1 || len(traffic) == 1 && t.release.Revision != "" && !v.routed(t.release) {
 		var shares []string
 		for _, s := range traffic {
 			shares = append(shares, fmt.Sprintf("%d%% to %s", s.Percent, s.Revision))
 		}
 		seen := strings.Join(shares, ", ")
-		if !j.routed(t.release) {
+		if !v.routed(t.release) {
 			seen += ", so other code is serving"
 		}
 		c.Evidence = append(c.Evidence, incident.Evidence{What: "Traffic", Seen: seen})
 	}
-	bad, good := j.suspect(t)
+	bad, good := v.suspect(t)
 	if good == nil {
 		return
 	}
@@ -45,7 +45,7 @@ func (j *judgement) blameRelease(t *trouble, c *incident.Cause) {
 	if bad.Kind == "Revision" {
 		c.LastGoodRevision, command = good.Name, "kn service update -n {namespace} {service} --traffic {good}=100"
 	}
-	if j.routed(t.release) {
+	if v.routed(t.release) {
 		c.Next = incident.Step{Text: "Roll back. " + c.Next.Text, Command: fill(command, names, shellQuote)}
 	} else if names["image"] = containerOf(good, t.container).Image; names["image"] != containerOf(bad, t.container).Image && names["image"] != "" {
 		c.Next.Text += ", or go back to the last good image"
@@ -54,13 +54,13 @@ func (j *judgement) blameRelease(t *trouble, c *incident.Cause) {
 }
 
 // suspect returns the release in which a trouble arose and the last good one before it, if it arose soon after the release.
-func (j *judgement) suspect(t *trouble) (bad, good *object) {
-	all := j.releases[t.release.Workload]
+func (v *view) suspect(t *trouble) (bad, good *object) {
+	all := v.releases[t.release.Workload]
 	at := len(all) - 1
 	if t.release.Revision != "" || t.pod != nil {
 		at = slices.IndexFunc(all, func(o *object) bool { return o.Name == t.release.Revision || t.pod != nil && o.Ref == t.pod.Owner })
 	}
-	if at < 1 || t.since.Sub(all[at].Created) > freshRelease && (j.hasWorked(all[at]) || at < len(all)-1) {
+	if at < 1 || all[at].Created > t.since.Add(time.Minute) || t.since.Sub(all[at].Created) > freshRelease && (v.hasWorked(all[at]) || at < len(all)-1) {
 		return nil, nil
 	}
 	for _, o := range slices.Backward(all[:at]) {
@@ -72,23 +72,14 @@ func (j *judgement) suspect(t *trouble) (bad, good *object) {
 }
 
 // hasWorked reports whether a release has been ready, as far as can be told.
-func (j *judgement) hasWorked(release *object) bool {
+func (v *view) hasWorked(release *object) bool {
 	ready := release.Condition("Ready")
 	return release.Kind != "Revision" || ready.True() || ready.Since.Sub(release.Created) > freshRelease
 }
 
-// Changes returns how the release that began shortly before a time differs from the last good one, and that one's
-// name if it is a Revision. It returns nothing where there was no such release.
-func (s *State) Changes(r Release, at telemetry.Time) (changes []incident.Change, lastGood string) {
-	j := judgement{view: s.view()}
-	bad, good := j.suspect(&trouble{release: r, since: at})
-	if good == nil || bad.Created > at.Add(time.Minute) {
-		return nil, ""
-	}
-	if good.Kind == "Revision" {
-		lastGood = good.Name
-	}
-	return differences(specOf(good), specOf(bad)), lastGood
+// BlameRelease adds to a cause that was found by other means what changed in a release shortly before it began, and the way back.
+func (s *State) BlameRelease(r Release, began telemetry.Time, c *incident.Cause) {
+	s.view().blameRelease(&trouble{release: r, since: began, rule: &rule{release: true}}, c)
 }
 
 // differences lists what a release changed. Of variables and commands it can only say that they differ.

@@ -119,7 +119,7 @@ func (j *judgement) names(t *trouble) map[string]string {
 			shown = cmp.Or(j.get("Revision", t.release.Namespace, t.release.Revision), j.workloads[t.release.Workload])
 		}
 	}
-	if t.trigger != "" && t.sign == misdelivery && t.reason != serverError {
+	if t.trigger != "" && t.sign == misdelivery && t.reason != ServerError {
 		shown = &object{Ref: telemetry.Ref{Kind: "Trigger", Name: t.trigger}}
 	}
 	if shown != nil {

@@ -135,7 +135,8 @@ func (j *judgement) corroborate() {
 	}
 	for _, t := range j.troubles {
 		if quota := full[t.release.Namespace]; quota != nil && t.reason == "service-missing" {
-			t.shared, quota.firm, quota.since = quota.shared, t.firm, t.since
+			t.shared, quota.since = quota.shared, t.since
+			quota.firm, quota.aside = t.firm, false
 		}
 		if t.firm || t.aside || t.tally != nil || t.sign == lingering || t.sign == outdated {
 			continue
@@ -230,6 +231,6 @@ func (v *view) routed(r Release) bool {
 
 func follows(effect, cause *trouble) bool {
 	const slack = 30 * time.Second // the two are noticed at different moments
-	return slices.Contains([]string{"crash-loop", "crashed", "init-failed", "readiness-probe", "liveness-probe", serverError, requestTimeout}, effect.rule.reason) &&
+	return slices.Contains([]string{"crash-loop", "crashed", "init-failed", "readiness-probe", "liveness-probe", ServerError, RequestTimeout}, effect.rule.reason) &&
 		effect.since >= cause.since.Add(-slack) && (cause.tally == nil || effect.tally != nil)
 }

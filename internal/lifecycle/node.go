@@ -9,8 +9,18 @@ import (
 )
 
 // nodeTrouble explains a node that is not ready, or is short of something.
-func nodeTrouble(n *object) *trouble {
+func (v *view) nodeTrouble(n *object) *trouble {
 	t := &trouble{object: n, shared: "node " + n.Name}
+	// The functions list Nodes only on each sweep, because their heartbeats would keep Epicenter awake. Events come at once.
+	if e := lastEvent(v.eventsOf(n), "", "NodeReady", "NodeNotReady"); e != nil && v.listedAfter(n, 0) && !v.listedAfter(n, e.Last) {
+		if e.Reason == "NodeReady" {
+			return nil
+		}
+		if n.Condition("Ready").True() {
+			t.sign, t.since = nodeDown, e.Last
+			return t.cite(e)
+		}
+	}
 	if ready := n.Condition("Ready"); ready.Status != "" && !ready.True() {
 		t.sign, t.since = nodeDown, ready.Since
 		if ready.Since.Sub(n.Created) < time.Minute { // it is still joining
@@ -31,7 +41,7 @@ func nodeTrouble(n *object) *trouble {
 func (v *view) nodeTroubles(others []*trouble) (troubles []*trouble, victims map[string][]Workload) {
 	byNode, victims := map[string]*trouble{}, map[string][]Workload{}
 	for _, n := range v.kinds["Node"] {
-		if t := nodeTrouble(n); t != nil {
+		if t := v.nodeTrouble(n); t != nil {
 			byNode[n.Name], troubles = t, append(troubles, t)
 		}
 	}

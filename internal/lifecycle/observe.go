@@ -13,8 +13,8 @@ import (
 
 // The reasons that spans state outright.
 const (
-	serverError      = "server-error"
-	requestTimeout   = "request-timeout"
+	ServerError      = "server-error"
+	RequestTimeout   = "request-timeout"
 	connectionClosed = "connection-closed"
 	notListening     = "not-listening"
 	overloaded       = "overloaded"
@@ -146,7 +146,7 @@ func (o *observer) unanswered(g *callgraph.Graph, n *callgraph.Node, caller *cal
 		return
 	}
 	c := call{release: Release{Workload: Workload{namespace, service}}, top: n}
-	reason := serverError
+	reason := ServerError
 	if canceled(n) {
 		reason = abandoned
 	} else if caller.calleeFault = true; n.Span.Status == 0 {
@@ -235,11 +235,11 @@ func (c *call) outcome() (reason string, witness *callgraph.Node) {
 		}
 		return starved, c.wait
 	case edge != c.function && status(edge) == http.StatusGatewayTimeout && (answer != http.StatusGatewayTimeout || edge == c.sent):
-		return requestTimeout, cmp.Or(c.proxy, edge)
+		return RequestTimeout, cmp.Or(c.proxy, edge)
 	case canceled(c.proxied) || canceled(c.forwarded) || canceled(c.sent):
 		return abandoned, edge
 	case answer >= http.StatusInternalServerError || failed(c.function):
-		return serverError, cmp.Or(c.function, c.proxied, edge)
+		return ServerError, cmp.Or(c.function, c.proxied, edge)
 	case status(c.proxy) == http.StatusServiceUnavailable:
 		return overloaded, c.proxy
 	case strings.Contains(words(c.proxied)+words(c.proxy), "connection refused"):
@@ -251,7 +251,7 @@ func (c *call) outcome() (reason string, witness *callgraph.Node) {
 	case edge == c.sent:
 		return unreachable, c.sent
 	case failed(edge):
-		return serverError, edge
+		return ServerError, edge
 	}
 	return inherited, c.top
 }
@@ -265,7 +265,7 @@ func (o *observer) record(g *callgraph.Graph, c, caller *call, reason string, wi
 		return
 	}
 	timed := cmp.Or(c.activator, c.proxy, c.top).Span
-	if reason == requestTimeout {
+	if reason == RequestTimeout {
 		timed = witness.Span // without the wait for a pod, if queue-proxy saw it out
 		if c.activator != nil && status(c.proxy) != http.StatusGatewayTimeout {
 			timed = c.activator.Span

@@ -51,11 +51,11 @@ func (v *view) requestTrouble(r Release, calls *Calls, fault Fault, traffic *Tra
 	}
 	least, share := 3, 0.02 // a stray failure is ordinary
 	switch fault.Reason {
-	case serverError:
+	case ServerError:
 		if share = 0.05; fault.Trigger != "" {
 			t.sign = misdelivery
 		}
-	case requestTimeout:
+	case RequestTimeout:
 		least, t.detail = 2, limitReached(t)
 		seen += ", after " + between(tally.Shortest, tally.Longest)
 	case invalidReply, eventRefused:
@@ -125,7 +125,7 @@ func (v *view) explainWait(t *trouble) bool {
 	switch served := t.calls.LastGood >= t.tally.First; {
 	case strings.Contains(t.tally.Examples[0].Message, "queue full") || i >= 0 && specOf(t.object).Concurrency > 0 && served:
 		t.reason = overloaded
-	case i >= 0 && !served && t.calls.Faults[Fault{requestTimeout, t.trigger}] == nil && !impatient:
+	case i >= 0 && !served && t.calls.Faults[Fault{RequestTimeout, t.trigger}] == nil && !impatient:
 		t.reason, t.pod = podUnreachable, v.podsOf[t.release][i]
 		t.note(title(t.pod.Ref), "Ready=True", t.pod.Condition("Ready").Since)
 	}

@@ -290,9 +290,9 @@ var rules = []rule{
 	{reason: eventRefused, on: on(misdelivery), summary: "{service} refuses the events of Trigger {detail}", advice: "Check the Trigger's path and filter", command: userLog},
 
 	// Requests
-	{reason: serverError, on: on(failing, misdelivery), release: true, summary: "{service} answers with errors", advice: "Read its log at the time of an example trace", command: userLog},
+	{reason: ServerError, on: on(failing, misdelivery), release: true, summary: "{service} answers with errors", advice: "Read its log at the time of an example trace", command: userLog},
 	{
-		reason: requestTimeout, on: on(failing), release: true, summary: "Requests to {service} outlast {detail}",
+		reason: RequestTimeout, on: on(failing), release: true, summary: "Requests to {service} outlast {detail}",
 		advice: "Make the function answer sooner, or raise that limit", command: userLog,
 	},
 	{

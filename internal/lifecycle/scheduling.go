@@ -99,7 +99,7 @@ func (v *view) weighNodes(t *trouble, spec *telemetry.Template) {
 	}
 	var barriers []telemetry.Taint
 	for _, n := range eligible {
-		if down := nodeTrouble(n); down != nil && (isShort && down.since <= t.since || !isShort) {
+		if down := v.nodeTrouble(n); down != nil && (isShort && down.since <= t.since || !isShort) {
 			t.shared = down.shared
 			return
 		}

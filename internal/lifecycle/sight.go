@@ -42,7 +42,7 @@ func (s *State) Gaps() (gaps []string) {
 	v := s.view()
 	failures := map[string][]string{}
 	for _, l := range v.state.Listings {
-		if l.Failure != "" {
+		if good := v.state.Listings[telemetry.Ref{Kind: l.Kind, Namespace: l.Namespace}]; good == nil || good.Time < l.Time {
 			why := l.Failure
 			if l.Namespace != "" {
 				why += ", in namespace " + l.Namespace

@@ -58,6 +58,9 @@ func (s *State) Apply(b *telemetry.Batch) {
 	}
 	for _, l := range b.Listings {
 		key := telemetry.Ref{Kind: l.Kind, Namespace: l.Namespace}
+		if l.Failure != "" {
+			key.Name = "failure" // the last complete list still says what was deleted
+		}
 		if old := s.Listings[key]; old == nil || cmp.Or(cmp.Compare(l.Time, old.Time), cmp.Compare(l.Version, old.Version)) > 0 {
 			put(&s.Listings, key, &l, 0)
 		}
@@ -96,21 +99,21 @@ func (h *History) add(o *telemetry.Object) {
 
 // The phases of an object's life, of which a History keeps one version each.
 const (
-	unready = iota
-	ready
+	starting = iota
+	working
 	leaving
 )
 
 func phase(o *telemetry.Object) int {
 	switch {
 	case o.Kind != "Pod": // for the others, the present is enough
-		return unready
+		return starting
 	case o.Gone || o.Deleting != 0:
 		return leaving
 	case o.Condition("Ready").True():
-		return ready
+		return working
 	}
-	return unready
+	return starting
 }
 
 // compareVersions orders the versions of an object, and objects that had the same name one after another.
@@ -161,7 +164,7 @@ func (s *State) deleted(o *telemetry.Object) bool {
 // listingsOf returns the complete lists that would hold this version of an object, if it still existed.
 func (s *State) listingsOf(o *telemetry.Object) (listings []*telemetry.Listing) {
 	for _, namespace := range []string{o.Namespace, ""} {
-		if l := s.Listings[telemetry.Ref{Kind: o.Kind, Namespace: namespace}]; l != nil && l.Failure == "" && o.Version <= l.Version {
+		if l := s.Listings[telemetry.Ref{Kind: o.Kind, Namespace: namespace}]; l != nil && o.Version <= l.Version {
 			listings = append(listings, l)
 		}
 	}

@@ -162,7 +162,7 @@ func (v *view) newPod(h *History) *pod {
 	for i := range h.Versions {
 		if o := &h.Versions[i]; o.UID == last.UID && phase(o) != leaving {
 			p.object = o
-			if phase(o) == ready {
+			if phase(o) == working {
 				p.ready = o
 			}
 		}

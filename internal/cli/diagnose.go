@@ -1,0 +1,81 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/epicenter-dev/epicenter/internal/cluster"
+	"github.com/epicenter-dev/epicenter/internal/diagnosis"
+	"github.com/epicenter-dev/epicenter/internal/report"
+	"github.com/epicenter-dev/epicenter/internal/rootcause"
+	"github.com/epicenter-dev/epicenter/internal/telemetry"
+	"github.com/epicenter-dev/epicenter/modelstore"
+)
+
+func diagnoseCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "diagnose [PATH...]",
+		Short: "Say what is wrong and why, from files or a live cluster",
+		Long: `Diagnose reads spans, logs, metrics and Kubernetes objects, and says what was wrong at the time of the last record.
+Rules need no training. With a model in the store, baselines and the network judge too.
+It exits 0 whenever the analysis ran, whatever it found.`,
+		Example: `  epicenter diagnose --cluster -n shop
+  epicenter diagnose --cluster spans.jsonl
+  epicenter diagnose --store ./store --json telemetry/`,
+	}
+	store, asJSON := storeFlag(cmd), jsonFlag(cmd)
+	live, options := clusterFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
+		// A plugin is there to read the cluster, unless it is given files.
+		live := *live || len(paths) == 0 && (pluginOf() != "" || len(options.Namespaces) > 0)
+		if !live && len(paths) == 0 {
+			return errors.New("name at least one file or folder, or give --cluster: see '" + cmd.CommandPath() + " --help'")
+		}
+		if !live && len(options.Namespaces) > 0 {
+			return errors.New("--namespace limits what --cluster reads, and does not apply to files")
+		}
+		model, err := loadModel(cmd, *store, modelstore.RootCause, rootcause.Load)
+		if err != nil {
+			return err
+		}
+		input, gaps := new(telemetry.Batch), []string(nil)
+		if len(paths) > 0 {
+			input, err = readInput(cmd, paths)
+		}
+		if err == nil && live {
+			gaps, err = listCluster(cmd, *options, input)
+		}
+		if err != nil {
+			return err
+		}
+		result := diagnosis.Of(model.Model, input)
+		result.Model, result.Gaps = model.Version, append(result.Gaps, gaps...)
+		if *asJSON {
+			return printJSON(cmd, result)
+		}
+		return report.Write(cmd.OutOrStdout(), result)
+	}
+	return cmd
+}
+
+// listCluster adds the cluster to input, and names any namespace that showed nothing, as a misspelt one does.
+func listCluster(cmd *cobra.Command, options cluster.Options, input *telemetry.Batch) (gaps []string, err error) {
+	client, err := cluster.Connect(options)
+	if err != nil {
+		return nil, err
+	}
+	b, err := client.List(cmd.Context())
+	if err != nil {
+		return nil, err
+	}
+	input.Append(b)
+	for _, namespace := range options.Namespaces {
+		if !slices.ContainsFunc(b.Objects, func(o telemetry.Object) bool { return o.Namespace == namespace }) {
+			gaps = append(gaps, fmt.Sprintf("namespace %s is empty, or does not exist", namespace))
+		}
+	}
+	return gaps, nil
+}

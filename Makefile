@@ -6,7 +6,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo deve
 LDFLAGS := -s -w -X github.com/epicenter-dev/epicenter/internal/cli.version=$(VERSION)
 CORPUS ?= ../shared/corpus
 
-.PHONY: lab-up lab-down build demo test lint integration accuracy bench
+.PHONY: lab-up lab-down build demo test lint integration accuracy bench test-bert
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o bin/epicenter ./cmd/epicenter
@@ -35,3 +35,7 @@ lab-down:
 # ONLY is a regular expression that chooses comparisons by name.
 bench:
 	@go run ./bench -only '$(value ONLY)'
+
+# Holds the tokenizer and the encoder to Python's transformers, which is a large install.
+test-bert:
+	CGO_ENABLED=1 hack/with bert go test -tags transformers ./internal/learn/bert

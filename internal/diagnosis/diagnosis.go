@@ -113,6 +113,17 @@ func (in Intake) feed(name string, now telemetry.Time) incident.Feed {
 // Pending reports whether time alone could change what Conclude says of the platform, as when a pod is within a grace period.
 func Pending(platform *lifecycle.State, now telemetry.Time) bool { return platform.Pending(now) }
 
+// Recovered reports whether there is a positive sign that an incident which Conclude no longer reports is over.
+func Recovered(i *incident.Incident, s *Summary, platform *lifecycle.State) bool {
+	if i.Cause.Basis != incident.Rule && i.Impact.Requests == 0 && s.Samples.Records+s.Logs.Records > 0 {
+		return true // only metrics or logs showed it, and they still come
+	}
+	return platform.Recovered(&i.Cause, &s.Traffic)
+}
+
+// Calls returns the calls between workloads that s has seen.
+func Calls(s *Summary) []telemetry.Call { return s.Traffic.Edges() }
+
 // Of diagnoses a batch that holds all the input, as things stood at its last record.
 func Of(m *rootcause.Model, b *telemetry.Batch) incident.Report {
 	platform := new(lifecycle.State)

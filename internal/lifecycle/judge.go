@@ -42,6 +42,30 @@ func (s *State) Pending(now telemetry.Time) bool {
 	})
 }
 
+// Recovered reports whether there is a positive sign that a cause is over: requests succeed where they failed, or the
+// objects that showed it are healthy, replaced or deleted. Silence is no such sign.
+func (s *State) Recovered(c *incident.Cause, traffic *Traffic) bool {
+	v, release := s.view(), Release{Workload{c.Namespace, c.Service}, c.Revision}
+	if v.retired(release) {
+		return true
+	}
+	if c.Basis != incident.Rule || slices.ContainsFunc(rules, func(r rule) bool { return r.reason == c.Reason && r.on[0].spans }) {
+		var good, bad telemetry.Time
+		for r, calls := range traffic.Calls {
+			if r.Workload == release.Workload || c.Service == "" {
+				good = max(good, calls.LastGood)
+				for _, tally := range calls.Faults {
+					bad = max(bad, tally.First)
+				}
+			}
+		}
+		return good > bad
+	}
+	return len(v.state.Objects) > 0 && !slices.ContainsFunc(v.gather(traffic, v.latest).troubles, func(t *trouble) bool {
+		return c.Service != "" && t.release.Workload == release.Workload && !t.aside && t.lapses == 0 && t.tally == nil
+	})
+}
+
 // A judgement is the troubles of one moment.
 type judgement struct {
 	*view

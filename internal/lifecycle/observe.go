@@ -152,15 +152,12 @@ func (o *observer) unanswered(g *callgraph.Graph, n *callgraph.Node, caller *cal
 	} else if caller.calleeFault = true; n.Span.Status == 0 {
 		reason = unreachable
 	}
-	o.calls(c.release).Count++
-	o.record(g, &c, caller, reason, n)
+	o.count(&c, caller)
+	o.record(g, &c, reason, n)
 }
 
 func (o *observer) close(g *callgraph.Graph, c *call) {
-	var caller *call
-	if c.caller >= 0 {
-		caller = &o.open[c.caller]
-	}
+	caller := o.callerOf(c)
 	reason, witness := c.outcome()
 	if caller != nil && reason != "" && reason != abandoned {
 		caller.calleeFault = true
@@ -168,11 +165,10 @@ func (o *observer) close(g *callgraph.Graph, c *call) {
 	if c.function == nil && c.proxy == nil && c.activator == nil && c.sent == nil {
 		return // a Broker's own span, or a Trigger whose filter said no
 	}
-	calls := o.calls(c.release)
-	calls.Count++
+	calls := o.count(c, caller)
 	calls.Knative = calls.Knative || c.proxy != nil || c.activator != nil || c.sent != nil
 	if reason != "" {
-		o.record(g, c, caller, reason, witness)
+		o.record(g, c, reason, witness)
 		return
 	}
 	calls.LastGood = max(calls.LastGood, c.top.Span.Start)
@@ -181,7 +177,7 @@ func (o *observer) close(g *callgraph.Graph, c *call) {
 	}
 	// A throttled container stands still for much of a 100 ms scheduling period.
 	if c.sidecar >= 20*time.Millisecond && c.function != nil && !c.proxy.Cold {
-		o.record(g, c, nil, sidecarThrottled, c.proxy)
+		o.record(g, c, sidecarThrottled, c.proxy)
 	}
 }
 
@@ -256,11 +252,27 @@ func (c *call) outcome() (reason string, witness *callgraph.Node) {
 	return inherited, c.top
 }
 
-func (o *observer) record(g *callgraph.Graph, c, caller *call, reason string, witness *callgraph.Node) {
+// count adds a call to its release, with the nearest function above it as its caller.
+func (o *observer) count(c, caller *call) *Calls {
 	calls := o.calls(c.release)
-	if caller != nil && caller.function != nil && caller.top.Span.Kind != telemetry.Client {
-		calls.Callers = lowest(calls.Callers, []Workload{caller.release.Workload}, mostNames, compareWorkloads)
+	calls.Count++
+	for caller != nil && caller.function == nil && caller.proxy == nil {
+		caller = o.callerOf(caller)
 	}
+	if caller != nil && caller.release.Workload != c.release.Workload && !slices.Contains(calls.Callers, caller.release.Workload) {
+		calls.Callers = lowest(calls.Callers, []Workload{caller.release.Workload}, mostCallers, compareWorkloads)
+	}
+	return calls
+}
+
+func (o *observer) callerOf(c *call) *call {
+	if c.caller < 0 {
+		return nil
+	}
+	return &o.open[c.caller]
+}
+
+func (o *observer) record(g *callgraph.Graph, c *call, reason string, witness *callgraph.Node) {
 	if reason == inherited {
 		return
 	}
@@ -277,7 +289,7 @@ func (o *observer) record(g *callgraph.Graph, c, caller *call, reason string, wi
 		name := strings.TrimPrefix(c.trigger.Span.Name, "trigger:")
 		fault.Trigger, example.EventType = strings.TrimSuffix(name, "."+c.release.Namespace), c.trigger.Span.Attributes.Get("cloudevents.type")
 	}
-	calls.add(fault, &Tally{
+	o.calls(c.release).add(fault, &Tally{
 		Count: 1, First: timed.Start, Last: max(timed.Start, timed.End), Shortest: timed.Duration(), Longest: timed.Duration(),
 		Types: []string{g.Type.String()}, Examples: []Example{example},
 	})
@@ -299,7 +311,7 @@ func (o *observer) findLoop(g *callgraph.Graph) {
 		name := c.trigger.Span.Name
 		if seen := depths[name]; len(seen) == 0 || c.hops > seen[len(seen)-1] {
 			if put(&depths, name, append(seen, c.hops), 0); len(seen)+1 == rounds {
-				o.record(g, c, nil, eventLoop, c.trigger)
+				o.record(g, c, eventLoop, c.trigger)
 				return
 			}
 		}

@@ -78,7 +78,8 @@ func (v *view) requestTrouble(r Release, calls *Calls, fault Fault, traffic *Tra
 		}
 		seen = fmt.Sprintf("%d of %d spent 20 ms or more in queue-proxy itself", tally.Count, calls.Count)
 	}
-	t.note("Requests", seen, tally.Last, example.Message)
+	t.words = example.Message
+	t.note("Requests", seen, tally.Last, strings.TrimPrefix(example.Message, "context canceled"))
 	if fault.Trigger != "" {
 		t.note("Trigger "+fault.Trigger, "delivers "+cmp.Or(example.EventType, "events")+" to it", 0)
 	}

@@ -24,7 +24,7 @@ type Calls struct {
 	LastGood telemetry.Time
 	Knative  bool
 	Faults   map[Fault]*Tally
-	Callers  []Workload // of those that failed
+	Callers  []Workload // directly, or through a Broker
 }
 
 // A Fault is a way in which calls fail.
@@ -58,6 +58,7 @@ type Throttling struct {
 const (
 	mostExamples  = 3
 	mostNames     = 16
+	mostCallers   = 64
 	mostThrottled = 64
 )
 
@@ -67,7 +68,7 @@ func (t *Traffic) Merge(other *Traffic) {
 		ours := t.calls(release)
 		ours.Count += theirs.Count
 		ours.LastGood, ours.Knative = max(ours.LastGood, theirs.LastGood), ours.Knative || theirs.Knative
-		ours.Callers = lowest(ours.Callers, theirs.Callers, mostNames, compareWorkloads)
+		ours.Callers = lowest(ours.Callers, theirs.Callers, mostCallers, compareWorkloads)
 		for fault, tally := range theirs.Faults {
 			ours.add(fault, tally)
 		}
@@ -75,6 +76,19 @@ func (t *Traffic) Merge(other *Traffic) {
 	for pod, throttling := range other.Throttled {
 		t.throttle(pod, throttling)
 	}
+}
+
+// Edges returns each call from one workload to another, in order.
+func (t *Traffic) Edges() (edges []telemetry.Call) {
+	for r, calls := range t.Calls {
+		for _, caller := range calls.Callers {
+			edges = append(edges, telemetry.Call{From: caller.String(), To: r.String()})
+		}
+	}
+	slices.SortFunc(edges, func(a, b telemetry.Call) int {
+		return cmp.Or(strings.Compare(a.From, b.From), strings.Compare(a.To, b.To))
+	})
+	return slices.Compact(edges)
 }
 
 func (t *Traffic) calls(r Release) *Calls {

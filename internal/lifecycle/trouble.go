@@ -15,6 +15,7 @@ type sign struct {
 	stage  incident.Stage
 	weight float64 // the score of a firm verdict: the nearer a sign is to a cause, the higher
 	echo   bool    // it often only follows from another trouble of its workload
+	spans  bool    // requests give it, not objects
 }
 
 // The signs that objects give.
@@ -45,9 +46,9 @@ var (
 
 // The signs that requests give.
 var (
-	failing     = &sign{stage: incident.Execution, weight: 0.85, echo: true}
-	misdelivery = &sign{stage: incident.Delivery, weight: 0.86, echo: true}
-	stranded    = &sign{stage: incident.Routing, weight: 0.79, echo: true} // they never reached a pod
+	failing     = &sign{stage: incident.Execution, weight: 0.85, echo: true, spans: true}
+	misdelivery = &sign{stage: incident.Delivery, weight: 0.86, echo: true, spans: true}
+	stranded    = &sign{stage: incident.Routing, weight: 0.79, echo: true, spans: true} // they never reached a pod
 )
 
 // A trouble is one sign on one object or workload.

@@ -30,14 +30,14 @@ for s in vm/overcommit_memory=1 vm/panic_on_oom=0 kernel/panic=10 kernel/panic_o
   echo "${s#*=}" >"$copy"
   [[ ! -e /proc/sys/${s%=*} ]] || mount --bind "$copy" "/proc/sys/${s%=*}"
 done
-# The cluster outweighs other work on the machine twenty times, so that a build beside it is not recorded as a fault.
+# The cluster outweighs other work on the machine a hundred times, so that a build beside it is not recorded as a fault.
 if [[ -e /sys/fs/cgroup/cgroup.controllers ]]; then
   mkdir -p "/sys/fs/cgroup/$CGROUP"
-  echo 2000 >"$(cpu_cgroup)/cpu.weight"
+  echo 10000 >"$(cpu_cgroup)/cpu.weight"
 else
   for dir in /sys/fs/cgroup/*/; do mkdir -p "$dir$CGROUP"; done
   for f in cpus mems; do cat "/sys/fs/cgroup/cpuset/cpuset.$f" >"/sys/fs/cgroup/cpuset/$CGROUP/cpuset.$f"; done
-  echo 20480 >"$(cpu_cgroup)/cpu.shares"
+  echo 102400 >"$(cpu_cgroup)/cpu.shares"
 fi
 mkdir -p "$(cpu_cgroup)/daemons"
 

@@ -58,11 +58,11 @@ var kinds = map[string]func(*rand.Rand) fault{
 		return fault{Detail: "a quota of " + limit, Stages: []string{"admission"}, moment: starting, inject: quota(limit)}
 	},
 	"scheduler-delay": func(r *rand.Rand) fault {
-		d := stage.Between(r, 5*time.Second, 12*time.Second)
+		d := stage.Between(r, 7*time.Second, 14*time.Second)
 		return fault{Detail: "paused for " + d.String(), Stages: []string{"scheduling"}, moment: starting, lasts: d, inject: pauseScheduler}
 	},
 	"kubelet-delay": func(r *rand.Rand) fault {
-		d := stage.Between(r, 5*time.Second, 12*time.Second)
+		d := stage.Between(r, 7*time.Second, 14*time.Second)
 		return fault{Detail: "sandbox held for " + d.String(), Stages: []string{"init"}, moment: starting, lasts: d, inject: holdSandbox}
 	},
 	"network": func(r *rand.Rand) fault {
@@ -92,7 +92,7 @@ var kinds = map[string]func(*rand.Rand) fault{
 		return fault{Detail: fmt.Sprintf("%d spinning threads", n), Stages: []string{"execution"}, inject: set(app.Condition{Spinners: n})}
 	},
 	"slow-start": func(r *rand.Rand) fault {
-		d := stage.Between(r, 5*time.Second, 12*time.Second)
+		d := stage.Between(r, 7*time.Second, 14*time.Second)
 		return fault{
 			Detail: "listens " + d.String() + " after it is asked for", Stages: []string{"start", "readiness"},
 			moment: starting, lasts: d, inject: set(app.Condition{StartDelay: time.Hour}),

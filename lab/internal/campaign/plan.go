@@ -82,12 +82,12 @@ func healthy(r *rand.Rand, cold []string, service string) episode {
 		episode{label: "burst", cold: cold[:1], burst: true})
 }
 
-// baseline makes the episodes to train on: each service starts three times, with one deploy and one burst.
+// baseline makes the episodes to train on: each service starts twice, with one deploy and one burst.
 func baseline(r *rand.Rand, a *app.App) []episode {
 	var episodes []episode
-	for range 3 {
+	for range 2 {
 		services := shuffled(r, a.Names())
-		episodes = append(episodes, episode{cold: services[:2]}, episode{cold: services[2:]})
+		episodes = append(episodes, episode{cold: services[:2]}, episode{cold: services[2:3]}, episode{cold: services[3:]})
 	}
 	episodes[1].deploy, episodes[2].burst = stage.Pick(r, a.Names()...), true
 	return episodes

@@ -18,7 +18,7 @@ import (
 
 const (
 	rate     = 1.2              // requests a second
-	patience = 12 * time.Second // of a user
+	patience = 18 * time.Second // of a user
 	leadIn   = 4 * time.Second  // of load, before a fault strikes a running service
 	spell    = 24 * time.Second // of load in all
 	grace    = 48 * time.Second // by when a deleted pod has been killed

@@ -2,6 +2,7 @@
 package otlp
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"strings"
@@ -30,6 +31,9 @@ const (
 // DecodeProto reads one export request in protobuf. The batch does not refer to body.
 // Records that cannot be used are counted in its Skipped, which is OTLP's partial success.
 func DecodeProto(signal Signal, body []byte) (*telemetry.Batch, error) {
+	if isHollow(countMessages(body), len(body)/2) {
+		return nil, errHollow
+	}
 	return decode(signal, body, &ptrace.ProtoUnmarshaler{}, &plog.ProtoUnmarshaler{}, &pmetric.ProtoUnmarshaler{})
 }
 
@@ -49,6 +53,9 @@ func DecodeJSON(signal Signal, body []byte) (*telemetry.Batch, error) {
 
 // DecodeValidJSON is DecodeJSON for a value that jsontext has already read.
 func DecodeValidJSON(signal Signal, body jsontext.Value) (*telemetry.Batch, error) {
+	if isHollow(bytes.Count(body, []byte("{")), len(body)) {
+		return nil, errHollow
+	}
 	b, err := decodeStandardJSON(signal, body)
 	if err == nil && records(b) > 0 {
 		return b, nil
@@ -66,6 +73,12 @@ func DecodeValidJSON(signal Signal, body jsontext.Value) (*telemetry.Batch, erro
 	}
 	return b, nil
 }
+
+var errHollow = errors.New("the OTLP request is a great many records with next to nothing in them")
+
+// isHollow reports whether a request has more messages than real ones of its size can.
+// pdata would take a hundred times that size to hold them.
+func isHollow(messages, size int) bool { return messages > 1<<16 && messages > size/6 }
 
 func records(b *telemetry.Batch) int { return len(b.Spans) + len(b.Logs) + len(b.Points) }
 

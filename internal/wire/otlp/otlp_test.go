@@ -1,6 +1,7 @@
 package otlp
 
 import (
+	"errors"
 	"math"
 	"slices"
 	"strings"
@@ -162,6 +163,14 @@ func TestMalformedBodyIsRefusedWithoutQuotingIt(t *testing.T) {
 		if _, err := DecodeJSON(Traces, []byte(body)); err == nil || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s: %v", name, err)
 		}
+	}
+}
+
+func TestRequestOfEmptyRecordsIsRefused(t *testing.T) {
+	_, inProto := DecodeProto(Logs, []byte(strings.Repeat("\x0a\x00", 1<<17)))
+	_, inJSON := DecodeJSON(Traces, []byte(traces(strings.Repeat("{},", 1<<17)+"{}")))
+	if !errors.Is(inProto, errHollow) || !errors.Is(inJSON, errHollow) {
+		t.Error(inProto, inJSON)
 	}
 }
 

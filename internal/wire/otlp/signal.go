@@ -6,13 +6,15 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 )
 
+// The fields that lead from a request to its records, in every signal.
+const resourceField, scopeField, recordField = 1, 2, 2
+
 // SignalOf tells which signal a protobuf request holds. The three differ only within their records, so it looks at
 // the types of the first record's fields. A request with no record reads the same as any signal.
 func SignalOf(body []byte) Signal {
-	const resources, scopes, records = 1, 2, 2
-	for resource := range messages(body, resources) {
-		for scope := range messages(resource, scopes) {
-			for record := range messages(scope, records) {
+	for resource := range messages(body, resourceField) {
+		for scope := range messages(resource, scopeField) {
+			for record := range messages(scope, recordField) {
 				return signalOfRecord(record)
 			}
 		}
@@ -35,6 +37,20 @@ func signalOfRecord(record []byte) Signal {
 		record = record[n:]
 	}
 	return signal
+}
+
+// countMessages counts a request's resources, scopes and records.
+func countMessages(body []byte) (n int) {
+	for resource := range messages(body, resourceField) {
+		n++
+		for scope := range messages(resource, scopeField) {
+			n++
+			for range messages(scope, recordField) {
+				n++
+			}
+		}
+	}
+	return n
 }
 
 // messages yields the values of a repeated field, as far as message is well formed.

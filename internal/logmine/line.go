@@ -17,6 +17,7 @@ type line struct {
 	words [maxWords]string
 	n     int
 	level telemetry.Severity
+	site  string // where in the code it was logged, as in Cart#42 or cart.go:42, if it says
 }
 
 const (
@@ -41,13 +42,15 @@ var classes = func() (c [256]uint8) {
 
 func (l *line) read(record *telemetry.Log) {
 	body := record.Body[:min(len(record.Body), maxBytes)]
-	l.n = 0
+	l.n, l.site = 0, ""
 	for i := 0; i < len(body) && l.n < maxWords; i++ {
 		start, seen := i, uint8(0)
 		for ; i < len(body) && classes[body[i]] != 0; i++ {
 			seen |= classes[body[i]]
 		}
-		if seen&^joiner == letter {
+		if seen == digit && l.site == "" && l.n < 10 {
+			l.site = siteEnding(body[:i], start)
+		} else if seen&^joiner == letter {
 			l.words[l.n] = body[start:i]
 			l.n++
 		}
@@ -69,6 +72,20 @@ func (l *line) read(record *telemetry.Log) {
 		l.level = telemetry.Info
 	}
 }
+
+// siteEnding returns the place in the code that text ends with, given where its last number starts, or "".
+func siteEnding(text string, number int) string {
+	if number < 2 || text[number-1] != '#' && text[number-1] != ':' || classes[text[number-2]] != letter {
+		return ""
+	}
+	site := text[strings.LastIndexAny(text[:number], " \t\"/([=")+1:]
+	if dot := strings.LastIndexByte(site, '.'); text[number-1] == ':' && (dot < 0 || !sourceFiles[site[dot:len(site)-len(text)+number-1]]) {
+		return ""
+	}
+	return site
+}
+
+var sourceFiles = map[string]bool{".go": true, ".java": true, ".kt": true, ".py": true, ".js": true, ".ts": true, ".rs": true, ".rb": true, ".cs": true, ".cc": true}
 
 func levelNamed(word string) telemetry.Severity {
 	switch word {

@@ -69,8 +69,10 @@ func (m *Model) timingOf(n, callee *callgraph.Node) (timing, bool) {
 	if t, ok := m.Timings[timingKey(n, callee)]; ok {
 		return t, true
 	}
-	if pooled := pooledKey(n); pooled != 0 {
-		t, ok := m.Timings[pooled]
+	if t, ok := m.Timings[pooledKey(n, callee)]; ok || rare(n) {
+		if callee != nil {
+			t.Own.Limit, t.Total.Limit = 3*t.Own.Limit, longest // hops differ, and what lies beyond them is not alike at all
+		}
 		return t, ok
 	}
 	asWarm := *n
@@ -83,7 +85,7 @@ func (m *Model) timingOf(n, callee *callgraph.Node) (timing, bool) {
 
 func floorOf(n *callgraph.Node) time.Duration {
 	switch {
-	case pooledKey(n) != 0:
+	case rare(n):
 		return phaseFloor
 	case n.Cold:
 		return coldFloor
@@ -130,19 +132,20 @@ func (m *Model) learnTimings(graphs []callgraph.Graph) {
 	type samples struct {
 		own, total []time.Duration
 		first      *callgraph.Node
+		pooled     bool
 	}
 	all := map[uint64]*samples{}
 	for gi := range graphs {
 		g := &graphs[gi]
 		for i := range g.Nodes {
 			n := &g.Nodes[i]
-			for _, key := range [...]uint64{timingKey(n, calleeOf(g, i)), pooledKey(n)} {
+			for which, key := range [...]uint64{timingKey(n, calleeOf(g, i)), pooledKey(n, calleeOf(g, i))} {
 				if key == 0 || n.Span.Failed {
 					continue
 				}
 				s := all[key]
 				if s == nil {
-					s = &samples{first: n}
+					s = &samples{first: n, pooled: which == 1}
 					all[key] = s
 				}
 				s.own, s.total = append(s.own, min(n.Own, longest)), append(s.total, min(n.Span.Duration(), longest))
@@ -153,7 +156,7 @@ func (m *Model) learnTimings(graphs []callgraph.Graph) {
 	for key, s := range all {
 		if floor := floorOf(s.first); len(s.own) >= minSamples {
 			t := timing{Count: len(s.own), Own: newBand(s.own, floor), Total: newBand(s.total, floor)}
-			if floor == warmFloor || s.first.Op.Role == callgraph.Platform {
+			if !s.pooled && (floor == warmFloor || s.first.Op.Role == callgraph.Platform) {
 				t = m.anchored(t, key, s.first.Op.Workload(), floor)
 			}
 			m.Timings[key] = t

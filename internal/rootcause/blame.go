@@ -20,12 +20,14 @@ type suspect struct {
 	stage    incident.Stage
 	findings []*finding // strongest first
 	score    float64
+	learned  string   // the Revision that its baselines are of
 	victims  []string // workloads whose findings follow from its own
 }
 
 func (s *suspect) alarming() bool {
 	return s.score >= alarmScore && slices.ContainsFunc(s.findings, func(f *finding) bool {
-		return f.alarming && f.strength >= 0.8*alarmScore && (f.Kind.timed() || harms[f.Kind] > alarmScore || f.strength > alarmScore)
+		harmless := f.Kind == linesCut && len(s.victims) == 0 && f.Where.Revision != s.learned // a release may just have dropped a line
+		return f.alarming && f.strength >= 0.8*alarmScore && !harmless
 	})
 }
 
@@ -34,6 +36,7 @@ func (m *Model) suspects(s *Summary) []*suspect {
 	findings := m.findings(s)
 	settleHops(findings, s.Calls)
 	discountVictims(findings)
+	excuseCallers(findings)
 	type identity struct {
 		service
 		incident.Stage
@@ -53,6 +56,7 @@ func (m *Model) suspects(s *Summary) []*suspect {
 		}
 	}
 	for _, one := range all {
+		one.learned = m.Revisions[one.service.String()]
 		one.victims = victims[one.service.String()]
 		one.combine()
 	}
@@ -148,5 +152,30 @@ func discountVictims(findings []finding) {
 			}
 		}
 		f.strength *= 1 - (1-victimWeight)*min(1, led)
+	}
+}
+
+// excuseCallers handles calls that could not be made at all, and so left no span. A service that reports an error and
+// stops just where it usually calls another is that one's victim, if the other misbehaves in its own right.
+func excuseCallers(findings []finding) {
+	strongest := func(of service, kinds ...kind) (most float64) {
+		for i := range findings {
+			if f := &findings[i]; f.blamed == of && f.leader == "" && slices.Contains(kinds, f.Kind) {
+				most = max(most, f.strength)
+			}
+		}
+		return most
+	}
+	for i := range findings {
+		cut := &findings[i]
+		if cut.Kind != callsCut || cut.strength < alarmScore/2 || cut.Missed == cut.blamed || cut.Missed == (service{}) ||
+			strongest(cut.blamed, failure, errorLine) < cut.strength/2 || strongest(cut.Missed, failure, errorLine, callsCut, linesCut) < alarmScore {
+			continue
+		}
+		for j := range findings {
+			if f := &findings[j]; f.blamed == cut.blamed && f.meter == nil && !f.Kind.timed() && f.Seen.count() <= cut.Seen.count()*3/2 {
+				f.strength, f.leader = f.strength*victimWeight, cut.Missed.String()
+			}
+		}
 	}
 }

@@ -1,6 +1,7 @@
 package rootcause
 
 import (
+	"cmp"
 	"math"
 	"time"
 
@@ -12,11 +13,11 @@ import (
 const stageOfCode = incident.Execution
 
 // harms says how strongly each kind of deviation, once certain and widespread, speaks of a fault.
-// Those below alarmScore also come of healthy releases and of changes in what users ask for.
+// The weak ones also come of healthy releases, and of changes in what users ask for.
 var harms = [...]float64{
 	slow: 1, slowHop: 1, // these two are scaled by how slow
 	failure: 0.95, errorLine: 0.85, saturated: 0.8, callsCut: 0.75, swollen: 0.7, busy: 0.6,
-	linesCut: 0.5, warningLine: 0.35, unexplained: 0.35, detour: 0.2,
+	linesCut: 0.7, warningLine: 0.35, unexplained: 0.35, detour: 0.2,
 }
 
 const (
@@ -24,17 +25,19 @@ const (
 	alarmEvidence = 7
 	// shortest is the least stretch of time that is judged by itself. One pause delays all requests in flight.
 	shortest = 20 * time.Second
+	// lasting is how long a stretch must be to count in full once it is over.
+	lasting = 90 * time.Second
 )
 
 // A finding is a sign or a meter, weighed.
 type finding struct {
 	*sign
-	blamed   service
-	stage    incident.Stage
-	strength float64 // from 0 to 1
-	alarming bool    // it is sure and lasting enough to open an incident
-	began    telemetry.Time
-	leader   string // the workload that it mostly follows from, if it does
+	blamed       service
+	stage        incident.Stage
+	strength     float64 // from 0 to 1
+	alarming     bool    // it is sure and lasting enough to open an incident
+	began, ended telemetry.Time
+	leader       string // the workload that it mostly follows from, if it does
 
 	// Of a sign, in the stretch of time where it is strongest:
 	key    uint64
@@ -47,7 +50,6 @@ type finding struct {
 	meter *meter
 	level level
 	use   float64
-	ended telemetry.Time
 }
 
 // findings weighs all that s holds, in a fixed order.
@@ -91,19 +93,24 @@ func (m *Model) weigh(key uint64, s *sign, trials *timeline) finding {
 	from, to := worstStretch(course, odd, healthy.share())
 	for _, stretch := range [...][2]int{{0, len(odd)}, {from, to}} {
 		f := finding{sign: s, key: key, course: course, usual: healthy.share()}
-		ticks := 0
-		for i := stretch[0]; i < stretch[1]; i++ {
-			f.trials += max(course.Ticks[i].Count, odd[i].Count)
-			f.odd.Count, f.odd.Sum = f.odd.Count+odd[i].Count, f.odd.Sum+odd[i].Sum
+		ticks, since := 0, int64(0)
+		for i := stretch[0]; i < len(odd); i++ {
+			since += max(course.Ticks[i].Count, odd[i].Count)
+			if i >= stretch[1] {
+				continue
+			}
+			f.trials, f.odd.Count, f.odd.Sum = since, f.odd.Count+odd[i].Count, f.odd.Sum+odd[i].Sum
 			if odd[i].Count > 0 {
 				ticks++
 			}
-			if f.began == 0 && odd[i].Count > 0 && i >= from {
-				f.began = course.start(odd[i])
+			if odd[i].Count > 0 && i >= from {
+				f.began, f.ended = cmp.Or(f.began, course.start(odd[i])), course.start(odd[i]).Add(tickWidth)
 			}
 		}
-		evidence := f.evidence(healthy) - math.Log(float64(len(odd))/float64(max(1, stretch[1]-stretch[0])))
-		f.strength = m.harm(&f) * f.reach() * (1 - math.Exp(-max(0, evidence)/4))
+		// Choosing the stretch is a search, which costs evidence. And a short one that is over matters less.
+		evidence := f.evidence(healthy, ticks) - 2*math.Log(float64(len(odd))/float64(max(1, stretch[1]-stretch[0])))
+		lasts := max(float64(f.trials)/float64(max(1, since)), min(1, float64(f.ended.Sub(f.began))/float64(lasting)))
+		f.strength = m.harm(&f) * f.reach() * (0.4 + 0.6*lasts) * (1 - math.Exp(-max(0, evidence-1)/5))
 		f.alarming = evidence >= alarmEvidence && (s.Rare || ticks >= 3 || ticks == len(odd) && f.odd.Count >= 10)
 		if f.strength > best.strength {
 			best = f
@@ -135,20 +142,23 @@ func worstStretch(course *timeline, odd []tick, usual float64) (from, to int) {
 }
 
 // evidence is minus the logarithm of the chance that healthy traffic shows the sign this often, and this far out.
-func (f *finding) evidence(healthy proportion) float64 {
+func (f *finding) evidence(healthy proportion, ticks int) float64 {
 	seen := proportion{float64(f.odd.Count), float64(f.trials)}
+	together := seen.atMost(2 * float64(ticks) / seen.share()) // requests that are slow together are hardly two cases
 	switch {
 	case f.Kind == failure:
 		return surprisal(seen, healthy, proportion{0.2, 20})
+	case f.Kind == unexplained:
+		return surprisal(together, healthy, proportion{0.5, 2})
 	case !f.Kind.timed():
-		return surprisal(seen, healthy, proportion{0.1, 2})
+		return surprisal(seen, healthy, proportion{0.15, 1})
 	}
 	// Beyond the limit, healthy times fall off as a power. That lets a few very slow cases count, as cold starts must.
 	beyond := max(0, math.Log(float64(typical(f.odd))/float64(max(1, f.Usual.Limit))))
 	if f.Rare {
 		return surprisal(seen, healthy, proportion{0.5, 20}) + 6*beyond*min(seen.hits, 3)
 	}
-	return surprisal(seen, healthy, proportion{0.5, 2}) + min(beyond, 2)*min(seen.hits, 4)*seen.share()
+	return surprisal(together, healthy, proportion{0.5, 2}) + min(beyond, 2)*min(together.hits, 4)*seen.share()
 }
 
 // reach is how widespread the sign is: by how much it exceeds its usual share, in both difference and ratio.

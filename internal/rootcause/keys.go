@@ -62,13 +62,19 @@ func timingKey(n, callee *callgraph.Node) uint64 {
 	return mix(mix(n.Op.Key, answer), climate(n))
 }
 
-// pooledKey names the baseline that all services share for one step of a cold start, or zero for other spans.
-// Cold starts are rare, so a service may have too few of its own.
-func pooledKey(n *callgraph.Node) uint64 {
-	if n.Op.Role != callgraph.Platform && (!n.Cold || !n.Waits()) {
-		return 0
+// rare reports whether a span is a step of a cold start or termination.
+func rare(n *callgraph.Node) bool { return n.Op.Role == callgraph.Platform || n.Cold && n.Waits() }
+
+// pooledKey names a baseline that all services share, for those with too few samples of their own: that of one step
+// of a cold start, or of one kind of hop. It is zero for other spans.
+func pooledKey(n, callee *callgraph.Node) uint64 {
+	switch {
+	case rare(n):
+		return mix(hash(n.Op.Name), climate(n))
+	case callee != nil:
+		return mix(mix(uint64(n.Op.Role), uint64(callee.Op.Role)), climate(n))
 	}
-	return mix(hash(n.Op.Name), climate(n))
+	return 0
 }
 
 const (

@@ -179,7 +179,7 @@ func (l level) limit(r resource) (float64, kind) {
 	case throttling:
 		return 1.5*l.High + 0.1, saturated
 	case memoryBytes:
-		return 1.5*l.High + 16<<20, swollen
+		return 1.5*l.High + 48<<20, swollen
 	}
 	return max(nearLimit, l.High+0.15), swollen
 }

@@ -45,6 +45,7 @@ type learned struct {
 
 	Revisions  map[string]string  `json:"revisions"`  // the latest of each workload; empty where it has none
 	Operations map[uint64]service `json:"operations"` // each known one, with the service that it always calls, if any
+	Onward     map[uint64]service `json:"onward"`     // the service that is always called after a step, if any
 	Timings    map[uint64]timing  `json:"timings"`
 	Counts     map[uint64]int64   `json:"counts"` // healthy requests with each trial and each sign
 	Levels     map[uint64]level   `json:"levels"`

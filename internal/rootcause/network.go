@@ -98,7 +98,10 @@ func (s *scorer) measure(o *observer, use *usage) (err error) {
 	for at := 0; at < len(x); at += width {
 		var squares float32
 		for j, want := range x[at : at+width] {
-			squares += (want - s.rebuilt[at+j]) * (want - s.rebuilt[at+j])
+			// A relative feature that is rebuilt too high has only been smeared there from a neighbour.
+			if miss := want - s.rebuilt[at+j]; miss > 0 || o.recipe != nil {
+				squares += miss * miss
+			}
 		}
 		s.errors = append(s.errors, float32(math.Sqrt(float64(squares))))
 	}

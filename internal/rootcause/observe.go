@@ -38,6 +38,10 @@ type trial struct {
 	timed   bool
 	stamp   int // the last graph that was counted
 	seen    timeline
+
+	// While learning:
+	onward service // who is called next
+	forks  bool    // not always the same
 }
 
 // An operation is what the observer has worked out about a callgraph.Operation.
@@ -52,6 +56,7 @@ type operation struct {
 	known      bool
 	stranger   bool // its whole service is unknown
 	visit      *trial
+	start      *trial // of its order of calls and lines
 }
 
 // An observer compares graphs with a model, one at a time. It is the hot path, and allocates only for what is new to it.
@@ -105,14 +110,22 @@ func (o *observer) observe(g *callgraph.Graph) {
 			}
 			nextFailed = i
 		}
-		if n.Op.Role == callgraph.Function && o.ops[i].known {
+		ordered := n.Op.Role == callgraph.Function && o.ops[i].known && (!o.learning || !o.wentWrong(n))
+		if ordered {
+			o.count(o.ops[i].start, 0)
 			o.checkCalls(i)
 		}
 		if o.logs {
-			o.checkLines(i)
+			o.checkLines(i, ordered)
 		}
 	}
 	o.order()
+}
+
+// wentWrong reports whether a span failed or logged an error. Even healthy data has some. Their order is not learned,
+// or a span that skipped its error handler would seem cut short.
+func (o *observer) wentWrong(n *callgraph.Node) bool {
+	return n.Span.Failed || o.logs && slices.ContainsFunc(n.Logs, func(l *telemetry.Log) bool { return o.matcher.Match(l).Level == telemetry.Error })
 }
 
 func (o *observer) sees(n *callgraph.Node) bool {
@@ -130,7 +143,7 @@ func (o *observer) operation(op *callgraph.Operation) *operation {
 		info.key, info.name = mix(info.serviceKey, uint64(op.Role)), "a new operation"
 	}
 	_, met := o.Revisions[info.workload]
-	info.stranger, info.visit = !met, o.trial(info.key)
+	info.stranger, info.visit, info.start = !met, o.trial(info.key), o.trial(mix(info.key, 0))
 	o.operations[op] = info
 	return info
 }
@@ -191,16 +204,18 @@ func (o *observer) checkTime(i int) {
 // checkCalls follows the order of a span's children.
 func (o *observer) checkCalls(i int) {
 	nodes := o.graph.Nodes
-	at, last := o.ops[i].visit, step{}
+	at, last := o.ops[i].start, step{}
 	for c := i + 1; c < nodes[i].End; c = nodes[c].End {
 		if nodes[c].Remote {
 			return // what answers a call is not the caller's doing
 		}
 		next := step{id: o.ops[c].key, name: o.ops[c].name}
-		if callee := o.graph.Callee(c); callee >= 0 {
-			next.id, next.peer = mix(next.id, o.ops[callee].serviceKey), o.ops[callee].service.Name
-		} else if s := o.answerer(c); s != o.ops[c].service {
-			next.id, next.peer = mix(next.id, s.key()), s.Name
+		peer := o.answerer(c)
+		if peer != o.ops[c].service {
+			next.id, next.peer = mix(next.id, peer.key()), peer.Name
+		}
+		if o.learning {
+			at.onward, at.forks = peer, at.forks || at.onward != service{} && at.onward != peer
 		}
 		at = o.advance(deviation{kind: detour, node: i, place: c, trial: at, after: last, next: next})
 		last = next
@@ -212,26 +227,27 @@ func (o *observer) checkCalls(i int) {
 
 // checkLines follows the order of a span's log lines. They are kept apart from its calls, since a line's time is too
 // coarse to place it among them.
-func (o *observer) checkLines(i int) {
+func (o *observer) checkLines(i int, ordered bool) {
 	n := &o.graph.Nodes[i]
-	at, last, place := o.ops[i].visit, step{}, i+1
-	ordered := n.Op.Role == callgraph.Function && o.ops[i].known
+	at, last, place, reworded := o.ops[i].start, step{}, i+1, false
 	for _, l := range n.Logs {
 		for place < n.End && o.graph.Nodes[place].Span.End <= l.Time.Add(time.Millisecond) {
 			place = o.graph.Nodes[place].End
 		}
 		match := o.matcher.Match(l)
 		d := deviation{kind: lineKind(match), node: i, place: place, trial: o.ops[i].visit, next: step{id: match.ID, name: match.Text}, log: l}
-		if d.kind != detour || !ordered {
+		if d.kind != detour || n.Op.Role == callgraph.Platform {
 			o.consider(d, match.ID)
+		}
+		if d.kind != detour || !ordered {
 			continue
 		}
-		if match.Text != "" { // a line that a release added does not break the order of the others
+		if reworded = match.Text == ""; !reworded { // a line that a release added does not break the order of the others
 			d.trial, d.after = at, last
 			at, last = o.advance(d), d.next
 		}
 	}
-	if ordered {
+	if ordered && !reworded {
 		o.consider(deviation{kind: linesCut, node: i, place: n.End, trial: at, after: last}, 0)
 	}
 }

@@ -134,8 +134,11 @@ func (o *observer) subjectOf(d *deviation) subject {
 	if d.blamed != op.service {
 		about.Caller = op.service
 	}
+	if d.kind == callsCut {
+		about.Missed = o.Onward[d.trial.key]
+	}
 	if d.kind.timed() {
-		about.Usual, about.Queue, about.Rare = d.trial.timing.Own, queues(n), pooledKey(n) != 0
+		about.Usual, about.Queue, about.Rare = d.trial.timing.Own, queues(n), rare(n)
 	}
 	return about
 }

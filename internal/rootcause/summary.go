@@ -42,6 +42,7 @@ type subject struct {
 	Trial     uint64
 	Service   service
 	Caller    service `cbor:",omitzero"` // of a hop between two services
+	Missed    service `cbor:",omitzero"` // whom a span that was cut short usually calls next
 	Role      callgraph.Role
 	Stage     incident.Stage
 	Operation string

@@ -12,6 +12,7 @@ func (p proportion) atMost(n float64) proportion {
 	if p.trials <= n {
 		return p
 	}
+	n = math.Ceil(n)
 	return proportion{p.share() * n, n}
 }
 

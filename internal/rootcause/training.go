@@ -90,9 +90,14 @@ func (m *Model) learnCounts(graphs []callgraph.Graph, loose []*telemetry.Log) {
 	o := newObserver(m)
 	o.learning = true
 	healthy := o.summarize(graphs, loose, nil)
-	m.Counts = map[uint64]int64{}
-	for key, t := range healthy.Trials {
-		m.Counts[key] = t.count()
+	m.Counts, m.Onward = map[uint64]int64{}, map[uint64]service{}
+	for key, t := range o.trials {
+		if n := t.seen.count(); n > 0 {
+			m.Counts[key] = n
+		}
+		if !t.forks && t.onward != (service{}) {
+			m.Onward[key] = t.onward
+		}
 	}
 	m.Failures = 0
 	for key, s := range healthy.Signs {

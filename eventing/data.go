@@ -3,7 +3,9 @@ package eventing
 import (
 	"time"
 
+	"github.com/epicenter-dev/epicenter/internal/cascade"
 	"github.com/epicenter-dev/epicenter/internal/incident"
+	"github.com/epicenter-dev/epicenter/internal/outage"
 )
 
 // A Wake is the data of an event that only wakes. It suggests where to begin.
@@ -15,6 +17,25 @@ type Wake struct {
 // A Diagnosis is the data of the diagnosis events: the incident's whole state, less its charts and graph.
 // The subject is its id, and of two events about one incident the one with the higher version is the later.
 type Diagnosis = incident.Incident
+
+// An Outage is the data of OutagePredicted and OutageCleared. The subject is the target.
+type Outage struct {
+	outage.Warning
+	Model int `json:"model"`
+}
+
+// An Explanation is the data of OutageExplained. The subject is the target.
+type Explanation struct {
+	outage.Explanation
+	Model int `json:"model"`
+}
+
+// A Cascade is the data of CascadeWarned and CascadeCleared. The subject is the workload in danger.
+type Cascade struct {
+	cascade.Warning
+	Incident string `json:"incident,omitempty"` // the open incident of the cascade's origin
+	Model    int    `json:"model"`
+}
 
 // A Model is the data of ModelPromoted and ModelRejected. The subject is the kind.
 type Model struct {

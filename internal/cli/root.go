@@ -39,6 +39,8 @@ func New() *cobra.Command {
 		diagnoseCommand(),
 		inspectCommand(),
 		trainCommand(),
+		serveCommand(),
+		modelsCommand(),
 	)
 	return root
 }

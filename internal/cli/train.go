@@ -8,6 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/epicenter-dev/epicenter/internal/bucket"
+	"github.com/epicenter-dev/epicenter/internal/pipeline"
 	"github.com/epicenter-dev/epicenter/internal/telemetry"
 	"github.com/epicenter-dev/epicenter/internal/training"
 	"github.com/epicenter-dev/epicenter/modelstore"
@@ -24,10 +26,10 @@ and cascades from past faults. Each new model is put in use only once it is whol
 		Args: needPaths,
 	}
 	store := storeFlag(cmd)
-	var settings training.Settings
-	settings.Flags(cmd.Flags())
+	settings := pipeline.DefaultSettings()
+	settings.Training.Flags(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
-		models, err := modelstore.Open(*store)
+		b, err := bucket.Open(*store)
 		if err != nil {
 			return err
 		}
@@ -35,15 +37,19 @@ and cascades from past faults. Each new model is put in use only once it is whol
 		if err != nil {
 			return err
 		}
-		return trainAll(cmd, models, settings.Learners(), data)
+		if err := trainAll(cmd, modelstore.New(b), settings.Training, data); err != nil {
+			return err
+		}
+		return pipeline.New(b, settings, nil).Remember(cmd.Context(), data)
 	}
 	return cmd
 }
 
-func trainAll(cmd *cobra.Command, models *modelstore.Store, learners []training.Learner, data *telemetry.Batch) error {
+func trainAll(cmd *cobra.Command, models *modelstore.Store, settings training.Settings, data *telemetry.Batch) error {
 	created := time.Now()
 	var lacking []string
-	for _, learner := range learners {
+	for _, kind := range modelstore.Kinds {
+		learner := settings.Learner(kind)
 		model, err := trainOne(cmd, learner, data)
 		if errors.Is(err, telemetry.ErrTooLittle) {
 			lacking = append(lacking, fmt.Sprintf("no %s model: %v", learner.Kind, err))
@@ -65,7 +71,7 @@ func trainAll(cmd *cobra.Command, models *modelstore.Store, learners []training.
 		}
 		fmt.Fprintf(cmd.OutOrStdout(), "%s\n%s model version %d %s.\n", strings.TrimRight(model.String(), "\n"), learner.Kind, version, state)
 	}
-	if len(lacking) == len(learners) {
+	if len(lacking) == len(modelstore.Kinds) {
 		return errors.New("nothing was learned\n  " + strings.Join(lacking, "\n  "))
 	}
 	fmt.Fprint(cmd.ErrOrStderr(), strings.Join(append(lacking, ""), "\n"))

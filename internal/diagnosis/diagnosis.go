@@ -39,6 +39,12 @@ func (in *Intake) add(other Intake) {
 
 // Summarize measures the spans, logs and metrics of b, which holds whole traces. The model and platform may be nil.
 func Summarize(m *rootcause.Model, b *telemetry.Batch, platform *lifecycle.State) *Summary {
+	s, _ := Measure(m, b, platform)
+	return s
+}
+
+// Measure is Summarize, and also returns the graphs, joined to the platform's work.
+func Measure(m *rootcause.Model, b *telemetry.Batch, platform *lifecycle.State) (*Summary, []callgraph.Graph) {
 	graphs, loose := callgraph.Build(b.Spans, b.Logs), callgraph.Loose(b.Logs)
 	s := &Summary{Traffic: *lifecycle.Observe(graphs, b.Series, platform)}
 	for i := range graphs {
@@ -54,10 +60,10 @@ func Summarize(m *rootcause.Model, b *telemetry.Batch, platform *lifecycle.State
 			s.Samples.add(Intake{1, sample.Time})
 		}
 	}
-	if m != nil {
-		s.Measured.Merge(rootcause.Summarize(m, platform.Attach(graphs), loose, b.Series))
+	if graphs = platform.Attach(graphs); m != nil {
+		s.Measured.Merge(rootcause.Summarize(m, graphs, loose, b.Series))
 	}
-	return s
+	return s, graphs
 }
 
 // Merge adds other to s. The order of merging makes no difference.

@@ -49,6 +49,8 @@ type Incident struct {
 	Model  int      `json:"model,omitempty"`
 	Engine string   `json:"engine,omitempty"`
 	Gaps   []string `json:"gaps,omitempty"`
+
+	Verdict Verdict `json:"verdict,omitempty"` // a user's
 }
 
 // Impact is what an incident touches.

@@ -1,5 +1,7 @@
 package telemetry
 
+import "slices"
+
 // Period returns the first and last time of the batch's requests, metrics and history, or zeros if it has none.
 func (b *Batch) Period() (from, to Time) {
 	see := func(times ...Time) {
@@ -30,4 +32,36 @@ func (b *Batch) Period() (from, to Time) {
 		}
 	}
 	return from, to
+}
+
+// Between returns the history of the time (from, to], as it was known at its end: alerts, outages, faults, series, calls and placements.
+func (b *Batch) Between(from, to Time) *Batch {
+	part := &Batch{Calls: b.Calls, Placements: b.Placements}
+	overlaps := func(start Time, end *Time) bool {
+		if *end > to {
+			*end = 0
+		}
+		return start <= to && (*end == 0 || *end > from)
+	}
+	for _, alert := range b.Alerts {
+		if overlaps(alert.Start, &alert.End) {
+			part.Alerts = append(part.Alerts, alert)
+		}
+	}
+	intervals := func(all []Interval) (some []Interval) {
+		for _, interval := range all {
+			if overlaps(interval.Start, &interval.End) {
+				some = append(some, interval)
+			}
+		}
+		return some
+	}
+	part.Outages, part.Faults = intervals(b.Outages), intervals(b.Faults)
+	for _, series := range b.Series {
+		series.Samples = slices.DeleteFunc(slices.Clone(series.Samples), func(s Sample) bool { return s.Time <= from || s.Time > to })
+		if len(series.Samples) > 0 {
+			part.Series = append(part.Series, series)
+		}
+	}
+	return part
 }

@@ -13,6 +13,8 @@ import (
 	"github.com/epicenter-dev/epicenter/modelstore"
 )
 
+const defaultStep, defaultHorizon = 5 * time.Minute, 30 * time.Minute
+
 // Settings are what a user may choose about training.
 type Settings struct {
 	Seed          uint64
@@ -25,21 +27,46 @@ type Settings struct {
 // Flags binds the settings to flags, and gives them their defaults.
 func (s *Settings) Flags(flags *pflag.FlagSet) {
 	flags.Uint64Var(&s.Seed, "seed", 1, "seed of training's random choices")
-	flags.DurationVar(&s.Step, "step", 5*time.Minute, "time between forecasts")
-	flags.DurationVar(&s.Horizon, "horizon", 30*time.Minute, "how far ahead a forecast looks; 0 asks whether an outage is open now")
+	flags.DurationVar(&s.Step, "step", defaultStep, "time between forecasts")
+	flags.DurationVar(&s.Horizon, "horizon", defaultHorizon, "how far ahead a forecast looks; 0 asks whether an outage is open now")
 	flags.Float64Var(&s.Budget, "false-alarms", forecast.DefaultBudget, "false alarms a day that a forecast's warnings may raise, over all targets")
 	flags.StringSliceVar(&s.OutageAlerts, "outage-alert", nil, "the `names` of alerts that are outages, not signs of one")
 	flags.StringSliceVar(&s.RootCause.Without, "without", nil, "parts to leave out of the root-cause model: "+strings.Join(rootcause.Parts, ", "))
 	flags.BoolVar(&s.RootCause.Paper, "paper-recipe", false, "rank root causes with FaaSRCA's own features and training")
 }
 
-// Learners returns a learner for each kind of model.
-func (s Settings) Learners() []Learner {
-	s.RootCause.Seed = s.Seed
-	return []Learner{
-		// one kind a line
-		Of(modelstore.Outage, outage.Settings{Step: s.Step, Horizon: s.Horizon, Budget: s.Budget, Defining: s.OutageAlerts, Seed: s.Seed}, outage.NewTraining, outage.Load, outage.Compare),
-		Of(modelstore.RootCause, s.RootCause, rootcause.NewTraining, rootcause.Load, rootcause.Compare),
-		Of(modelstore.Cascade, cascade.Settings{Step: s.Step, Horizon: s.Horizon, Budget: s.Budget, Seed: s.Seed}, cascade.NewTraining, cascade.Load, cascade.Compare),
+// Learner returns the learner of a kind of model.
+func (s Settings) Learner(kind modelstore.Kind) Learner {
+	switch kind {
+	case modelstore.Outage:
+		settings := outage.Settings{Step: s.Step, Horizon: s.Horizon, Budget: s.Budget, Defining: s.OutageAlerts, Seed: s.Seed}
+		return of(kind, settings, outage.NewTraining, outage.Load, outage.Compare)
+	case modelstore.Cascade:
+		settings := cascade.Settings{Step: s.Step, Horizon: s.Horizon, Budget: s.Budget, Seed: s.Seed}
+		return of(kind, settings, cascade.NewTraining, cascade.Load, cascade.Compare)
 	}
+	s.RootCause.Seed = s.Seed
+	return of(modelstore.RootCause, s.RootCause, rootcause.NewTraining, rootcause.Load, rootcause.Compare)
+}
+
+// Succeeding returns the settings for a model that is to replace current, which may be nil. It goes on answering
+// the question that current was trained for, unless the settings ask another than the default.
+func (s Settings) Succeeding(current Model, expected []string) Settings {
+	inherit := func(step, horizon time.Duration) {
+		if s.Step == defaultStep && s.Horizon == defaultHorizon {
+			s.Step, s.Horizon = step, horizon
+		}
+	}
+	switch current := current.(type) {
+	case *rootcause.Model:
+		s.RootCause.Current = current
+	case *outage.Model:
+		if inherit(current.Step, current.Horizon); len(s.OutageAlerts) == 0 {
+			s.OutageAlerts = current.Defining
+		}
+	case *cascade.Model:
+		inherit(current.Step, current.Horizon)
+	}
+	s.RootCause.Expected = expected
+	return s
 }

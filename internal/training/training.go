@@ -44,8 +44,8 @@ type Learner struct {
 	Compare func(candidate, current Model, recent *telemetry.Batch) (better bool, figures map[string]float64)
 }
 
-// Of makes a Learner of the functions that a kind's package offers.
-func Of[M Model, S any, T interface {
+// of makes a Learner of the functions that a kind's package offers.
+func of[M Model, S any, T interface {
 	Steps
 	Model() M
 }](

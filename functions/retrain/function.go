@@ -1,0 +1,10 @@
+// Package retrain is the function that gathers training data, and trains and promotes models.
+package retrain
+
+import (
+	"github.com/epicenter-dev/epicenter/internal/host"
+	"github.com/epicenter-dev/epicenter/internal/pipeline"
+)
+
+// New returns the function.
+func New() *host.Function { return host.NewFunction(pipeline.Retrain) }

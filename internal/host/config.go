@@ -1,0 +1,53 @@
+package host
+
+import (
+	"fmt"
+	"net/url"
+
+	"github.com/spf13/pflag"
+
+	"github.com/epicenter-dev/epicenter/eventing"
+	"github.com/epicenter-dev/epicenter/internal/access"
+	"github.com/epicenter-dev/epicenter/internal/cluster"
+	"github.com/epicenter-dev/epicenter/internal/pipeline"
+)
+
+// Config is all that serve and the functions are told.
+type Config struct {
+	Store    string
+	Sink     string
+	Tokens   access.Tokens
+	Watch    bool // the cluster
+	Cluster  cluster.Options
+	Pipeline pipeline.Settings
+}
+
+// Flags binds all but the store to flags, and gives the defaults.
+func (c *Config) Flags(flags *pflag.FlagSet) {
+	flags.StringVar(&c.Sink, "sink", "", "`URL` that gets the answers as CloudEvents")
+	flags.StringVar((*string)(&c.Tokens.Send), "send-token", "", "`token` that senders of telemetry give; better set as a variable")
+	flags.StringVar((*string)(&c.Tokens.Read), "read-token", "", "`token` for the page and the API; better set as a variable")
+	flags.BoolVar(&c.Watch, "cluster", false, "read the objects and Events of the cluster in the kubeconfig, or of the one that this runs in")
+	flags.StringVar(&c.Cluster.Context, "context", "", "the kubeconfig's `context`, if not the current one")
+	flags.StringSliceVarP(&c.Cluster.Namespaces, "namespaces", "n", nil, "read only these `namespaces` of the cluster")
+	flags.StringVar(&c.Cluster.Exclude, "own-namespace", "", "Epicenter's own `namespace`, which is not read")
+	c.Pipeline.Flags(flags)
+}
+
+func (c *Config) destinations() (map[string]pipeline.Destination, error) {
+	destinations := map[string]pipeline.Destination{}
+	if c.Sink != "" {
+		if err := checkURL("sink", c.Sink); err != nil {
+			return nil, err
+		}
+		destinations["sink"] = eventing.Sink(c.Sink)
+	}
+	return destinations, nil
+}
+
+func checkURL(flag, value string) error {
+	if u, err := url.Parse(value); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return fmt.Errorf("--%s is not a URL: write it as http://host:port/path", flag)
+	}
+	return nil
+}

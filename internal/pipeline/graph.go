@@ -1,0 +1,171 @@
+package pipeline
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/epicenter-dev/epicenter/internal/assembly"
+	"github.com/epicenter-dev/epicenter/internal/journal"
+	"github.com/epicenter-dev/epicenter/internal/record"
+	"github.com/epicenter-dev/epicenter/internal/segment"
+	"github.com/epicenter-dev/epicenter/internal/telemetry"
+)
+
+const (
+	// A repeat is recognised for this long, or for as long as maxKeys reach.
+	repeatWindow = 15 * time.Minute
+	maxKeys      = 4 << 20
+)
+
+// graphStage gathers each trace's pieces, drops repeats, and keeps the cluster's objects with their history.
+type graphStage struct{ *Pipeline }
+
+type graphState struct {
+	Progress
+	Recent     []graphStep // the last one holds the open traces
+	OpenWeight int64
+	Platform   platformMark
+}
+
+type graphStep struct {
+	Number uint64
+	Time   telemetry.Time
+	Parts  int
+	Keys   int
+}
+
+func (s graphStep) overlapping(share segment.Share) (keys []string) {
+	for from, to := share.Among(s.Parts); from < to; from++ {
+		keys = append(keys, partKey(Graph, s.Number, from))
+	}
+	return keys
+}
+
+func (s *graphState) last() graphStep {
+	if len(s.Recent) == 0 {
+		return graphStep{}
+	}
+	return s.Recent[len(s.Recent)-1]
+}
+
+func (g graphStage) part(ctx context.Context, state *graphState, b *batch, share segment.Share) ([]byte, error) {
+	meta := graphMeta{Platform: state.Platform}
+	fresh, err := g.readSegments(ctx, b, share, &meta)
+	if err != nil {
+		return nil, err
+	}
+	open, waits, err := g.readOpen(ctx, state.last(), share)
+	if record.Lost(err) {
+		meta.Gaps = append(meta.Gaps, "some unfinished traces were lost: "+err.Error())
+	} else if err != nil {
+		return nil, err
+	}
+	if b.Thinning > 0 {
+		for _, traces := range []*telemetry.Batch{fresh, open} {
+			segment.Keep(traces, func(key uint64) bool { return key%(1<<b.Thinning) == 0 })
+		}
+		meta.Gaps = append(meta.Gaps, fmt.Sprintf("overloaded: only 1 in %d traces and log lines was kept", 1<<b.Thinning))
+	}
+	if err := g.dropRepeats(ctx, state, share, fresh); err != nil {
+		return nil, err
+	}
+	if share.Index == 0 {
+		if meta.Platform, err = g.advancePlatform(ctx, state, b, fresh); err != nil {
+			return nil, err
+		}
+	}
+	return encodeGraphPart(meta, assembly.Advance(open, waits, fresh), fresh), nil
+}
+
+func (graphStage) gap(state *graphState, why string) []byte {
+	return encodeGraphPart(graphMeta{Platform: state.Platform, Gaps: []string{why}}, new(assembly.Step), new(telemetry.Batch))
+}
+
+func (g graphStage) readSegments(ctx context.Context, b *batch, share segment.Share, meta *graphMeta) (*telemetry.Batch, error) {
+	pieces := make([]telemetry.Batch, len(b.Segments))
+	var group errgroup.Group
+	group.SetLimit(8)
+	for i, name := range b.Segments {
+		group.Go(func() error {
+			err := segment.Read(ctx, g.bucket, segments+name, share, &pieces[i])
+			if record.Lost(err) {
+				pieces[i], err = telemetry.Batch{Skipped: []telemetry.Skip{{Where: segments + name, Cause: "a stored segment is damaged or gone", Count: 1}}}, nil
+			}
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	if b.Gap != "" {
+		meta.Gaps = append(meta.Gaps, "a batch was lost: "+b.Gap)
+	}
+	return telemetry.Join(pieces), nil
+}
+
+func (g graphStage) readOpen(ctx context.Context, last graphStep, share segment.Share) (open *telemetry.Batch, waits []assembly.Wait, err error) {
+	open = new(telemetry.Batch)
+	for _, key := range last.overlapping(share) {
+		more, err := readOpenTraces(ctx, g.bucket, key, share, open)
+		if err != nil {
+			return open, waits, err
+		}
+		waits = append(waits, more...)
+	}
+	return open, waits, nil
+}
+
+// dropRepeats removes what an earlier step has closed. Keys say which steps to look in, which is seldom any.
+func (g graphStage) dropRepeats(ctx context.Context, state *graphState, share segment.Share, fresh *telemetry.Batch) error {
+	assembly.DropRepeats(fresh)
+	keys := assembly.Keys(fresh)
+	for _, step := range state.Recent {
+		if len(keys) == 0 || step.Keys == 0 {
+			continue
+		}
+		for _, part := range step.overlapping(share) {
+			closed, err := g.closedKeys.get(part, func() ([]uint64, error) { return readClosedKeys(ctx, g.bucket, part) })
+			if err == nil && assembly.Overlap(keys, closed) {
+				var past *telemetry.Batch
+				if past, err = readClosed(ctx, g.bucket, part); err == nil {
+					assembly.Subtract(fresh, past)
+				}
+			}
+			if err != nil && !record.Lost(err) {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (g graphStage) fold(ctx context.Context, head *journal.Head[graphState], b *batch) (journal.Effects, error) {
+	state := &head.State
+	step := graphStep{Number: b.Number, Time: b.Time, Parts: b.Parts}
+	state.OpenWeight = 0
+	for part := range b.Parts {
+		meta, err := readGraphMeta(ctx, g.bucket, partKey(Graph, b.Number, part))
+		if record.Lost(err) {
+			continue // score says so
+		} else if err != nil {
+			return journal.Effects{}, err
+		}
+		step.Keys += meta.Keys
+		state.OpenWeight += meta.OpenWeight
+		if part == 0 {
+			state.Platform = meta.Platform
+		}
+	}
+	state.Busy = state.OpenWeight > 0
+
+	from, keys := len(state.Recent), step.Keys
+	for ; from > 0 && b.Time.Sub(state.Recent[from-1].Time) <= repeatWindow && keys < maxKeys; from-- {
+		keys += state.Recent[from-1].Keys
+	}
+	state.Recent = append(slices.DeleteFunc(state.Recent[from:], func(s graphStep) bool { return s.Keys == 0 }), step)
+	return journal.Effects{}, nil
+}

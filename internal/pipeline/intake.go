@@ -1,0 +1,99 @@
+package pipeline
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/epicenter-dev/epicenter/internal/bucket"
+	"github.com/epicenter-dev/epicenter/internal/segment"
+	"github.com/epicenter-dev/epicenter/internal/telemetry"
+)
+
+// writeTimeout is how long a sender waits for the store before it is told to try again.
+const writeTimeout = 8 * time.Second
+
+// intake gathers the input of concurrent senders into one segment.
+type intake struct {
+	mu        sync.Mutex
+	gathering *group
+	lastWrite time.Time
+}
+
+type group struct {
+	batches []*telemetry.Batch
+	records int
+	objects bool
+	timer   *time.Timer
+	done    chan struct{}
+	err     error
+}
+
+// gap is how long after the last segment this one is written. Writes cost money on S3, so a trickle waits a second.
+// But most senders have one request in flight, and a longer wait would make a busy one drop what it holds.
+func (g *group) gap() time.Duration {
+	switch {
+	case g.records >= 8192:
+		return 0
+	case g.objects:
+		return 20 * time.Millisecond
+	case g.records >= 256:
+		return 100 * time.Millisecond
+	}
+	return time.Second
+}
+
+// Accept returns nil once b is durable, and will be in a batch. The host then owes Ingest a wake.
+func (p *Pipeline) Accept(ctx context.Context, b *telemetry.Batch) error {
+	in := &p.intake
+	in.mu.Lock()
+	g := in.gathering
+	if g == nil {
+		g = &group{done: make(chan struct{})}
+		g.timer = time.AfterFunc(time.Hour, func() { p.flush(g) })
+		in.gathering = g
+	}
+	g.batches = append(g.batches, b)
+	g.records += len(b.Spans) + len(b.Logs) + len(b.Series)
+	g.objects = g.objects || len(b.Objects)+len(b.Events) > 0
+	g.timer.Reset(g.gap() - time.Since(in.lastWrite))
+	in.mu.Unlock()
+
+	select {
+	case <-g.done:
+		return g.err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (p *Pipeline) flush(g *group) {
+	in := &p.intake
+	in.mu.Lock()
+	if in.gathering != g { // its timer was reset as it fired
+		in.mu.Unlock()
+		return
+	}
+	in.gathering, in.lastWrite = nil, time.Now()
+	in.mu.Unlock()
+
+	ctx, cancel := context.WithTimeout(context.Background(), writeTimeout)
+	defer cancel()
+	data, weight := segment.Encode(g.batches...)
+	name := fmt.Sprintf(segmentName, now(), weight, rand.Text()[:10])
+	if g.err = bucket.Ensure(ctx, p.bucket, segments+name, data); g.err == nil {
+		g.err = bucket.Ensure(ctx, p.bucket, inbox+name, nil)
+	}
+	close(g.done)
+}
+
+// segmentName holds the time of writing and the weight, so that a listing of the inbox is enough to plan a batch.
+const segmentName = "%019d-%d-%s"
+
+func parseSegmentName(name string) (written telemetry.Time, weight int64) {
+	var random string
+	_, _ = fmt.Sscanf(name, segmentName, &written, &weight, &random) // a stray object weighs nothing
+	return written, weight
+}

@@ -1,0 +1,133 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/epicenter-dev/epicenter/internal/bucket"
+	"github.com/epicenter-dev/epicenter/modelstore"
+)
+
+// keptModels is how many versions of each kind are kept, beside those that a rollback could reach.
+const keptModels = 10
+
+// Expire deletes what is past its age, and the working files of steps that every stage has left behind.
+// Heads, what they name and models in use never expire. It may be stopped at any point.
+func (p *Pipeline) Expire(ctx context.Context) error {
+	olderThan := func(age time.Duration) func(bucket.Entry) bool {
+		return func(e bucket.Entry) bool { return time.Since(e.Modified) > age }
+	}
+	rules := map[string]func(bucket.Entry) bool{bucket.Scratch: olderThan(time.Hour)}
+	for _, folder := range []string{incidents, feedback, deadLetters, outbox, samples, histories} {
+		rules[folder] = olderThan(p.settings.KeepHistory)
+	}
+
+	named, err := p.namedMemories(ctx)
+	if err != nil {
+		return err
+	}
+	rules[memories] = func(e bucket.Entry) bool { return olderThan(time.Hour)(e) && !slices.Contains(named, e.Key) } // a loser's
+	needed, platform, err := p.oldestNeeded(ctx)
+	if err != nil {
+		return err
+	}
+	before := func(batch uint64) func(bucket.Entry) bool {
+		return func(e bucket.Entry) bool { return path.Base(e.Key) < numbered("", batch) }
+	}
+	rules[batches], rules[parts], rules[steps], rules[platforms] = before(needed), before(needed), before(needed), before(platform)
+	if waiting, err := p.inputWaitsSince(ctx); err != nil {
+		return err
+	} else if time.Since(waiting) < p.settings.KeepInput/2 {
+		rules[segments] = olderThan(p.settings.KeepInput)
+	}
+
+	var group errgroup.Group
+	group.SetLimit(16)
+	var errs []error
+	for folder, expired := range rules {
+		entries, err := p.bucket.List(ctx, folder)
+		errs = append(errs, err)
+		for _, e := range entries {
+			if expired(e) && ctx.Err() == nil {
+				group.Go(func() error { return p.bucket.Delete(ctx, e.Key) })
+			}
+		}
+	}
+	for _, kind := range modelstore.Kinds {
+		errs = append(errs, p.models.Prune(ctx, kind, keptModels))
+	}
+	if err := errors.Join(append(errs, group.Wait())...); err != nil {
+		return fmt.Errorf("deleting what has expired: %w", err)
+	}
+	return nil
+}
+
+func (p *Pipeline) namedMemories(ctx context.Context) (keys []string, err error) {
+	for _, stage := range []Stage{Predict, Cascade, Retrain} {
+		state, err := peek[struct {
+			History string
+			Job     job
+		}](ctx, p, stage)
+		if err != nil {
+			return nil, err
+		}
+		keys = append(keys, state.History, state.Job.Syllabus, state.Job.Checkpoint)
+	}
+	return keys, nil
+}
+
+// oldestNeeded returns the first batch that a stage may still read, and the first state of the platform.
+func (p *Pipeline) oldestNeeded(ctx context.Context) (batch, platform uint64, err error) {
+	stand, err := p.standing(ctx)
+	if err != nil {
+		return 0, 0, err
+	}
+	score, err := peek[scoreState](ctx, p, Score)
+	if err != nil {
+		return 0, 0, err
+	}
+	batch = score.Cursor
+	for _, progress := range stand.of {
+		if now().Sub(progress.Touched) < p.settings.KeepInput { // a forecast that has stopped holds nothing back
+			batch = min(batch, progress.Cursor)
+		}
+	}
+	if len(stand.graph.Recent) > 0 {
+		batch = min(batch, stand.graph.Recent[0].Number)
+	}
+	if len(score.Window) > 0 {
+		batch = min(batch, score.Window[0].Number)
+	}
+	return batch, score.Platform.Batch, nil
+}
+
+// inputWaitsSince returns when the oldest input came that graph has yet to read, or else now.
+func (p *Pipeline) inputWaitsSince(ctx context.Context) (time.Time, error) {
+	markers, err := p.bucket.List(ctx, inbox)
+	if err != nil {
+		return time.Time{}, err
+	}
+	graph, err := peek[Progress](ctx, p, Graph)
+	if err != nil {
+		return time.Time{}, err
+	}
+	next, err := p.batch(ctx, graph.Cursor+1)
+	switch {
+	case err == nil && len(next.Segments) > 0:
+		written, _ := parseSegmentName(next.Segments[0])
+		return written.UTC(), nil
+	case err == nil:
+		return next.Time.UTC(), nil
+	case !errors.Is(err, bucket.ErrNotFound):
+		return time.Time{}, err
+	case len(markers) > 0:
+		return markers[0].Modified, nil
+	}
+	return time.Now(), nil
+}

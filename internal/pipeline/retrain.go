@@ -1,0 +1,171 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/epicenter-dev/epicenter/eventing"
+	"github.com/epicenter-dev/epicenter/internal/bucket"
+	"github.com/epicenter-dev/epicenter/internal/journal"
+	"github.com/epicenter-dev/epicenter/internal/record"
+	"github.com/epicenter-dev/epicenter/internal/telemetry"
+	"github.com/epicenter-dev/epicenter/modelstore"
+)
+
+const (
+	// firstSamples is how many samples, a minute apart, the first baselines wait for.
+	firstSamples = 3
+	// A young install trains whenever its data covers growth times as long as before, until that is a day.
+	growth = 4
+	// maxTries is how often one piece is begun before the training is given up.
+	maxTries = 8
+)
+
+type retrainState struct {
+	Progress
+	Samples                 int // gathered so far
+	FirstSample, LastSample telemetry.Time
+	LastHistory             telemetry.Time
+	LastRun                 telemetry.Time             // of every kind
+	LastLearned             telemetry.Time             // LastSample, when root causes were last trained
+	Used                    map[modelstore.Kind]string // a mark of the data that each kind was last trained on
+	Queue                   []modelstore.Kind          // the first is being trained
+	Job                     job
+}
+
+// RequestTraining asks for every kind of model that has new data to be trained. The host then owes Retrain a wake.
+func (p *Pipeline) RequestTraining(ctx context.Context) error {
+	return bucket.Ensure(ctx, p.bucket, fmt.Sprintf("%s%019d", requests, now()), nil)
+}
+
+// retrain does the next piece of the training under way. Otherwise it gathers data, and sees whether one is due.
+func (p *Pipeline) retrain(ctx context.Context) (Outcome, error) {
+	log := headOf[retrainState](p, Retrain)
+	head, err := log.Read(ctx)
+	if err != nil {
+		return Outcome{}, err
+	}
+	var effects journal.Effects
+	var more bool
+	if len(head.State.Queue) == 0 {
+		asked, err := p.bucket.List(ctx, requests)
+		if err != nil {
+			return Outcome{}, err
+		}
+		if wanted, err := p.wanted(ctx, Retrain, &head.State.Progress); err != nil || !wanted && len(asked) == 0 {
+			return Outcome{}, err
+		}
+		if more, err = p.gather(ctx, &head.State); err == nil && !more {
+			effects, err = p.schedule(ctx, &head.State, asked)
+		}
+		if err != nil {
+			return Outcome{}, err
+		}
+	} else {
+		// Claiming the piece spares others the same work, and counts the tries of one that kills the process.
+		if head.State.Job.Tries > 0 && now() < head.State.Due {
+			return Outcome{}, nil
+		}
+		head.State.Job.Tries++
+		head.State.Touched, head.State.Due = now(), now().Add(2*p.settings.PieceTime+p.settings.Interval)
+		claimed := head.Sequence + 1
+		if head, err = log.Commit(ctx, head, journal.Effects{}); err != nil || head.Sequence != claimed {
+			return Outcome{}, err
+		}
+		if effects, err = p.piece(ctx, head); err != nil {
+			return Outcome{}, err
+		}
+	}
+
+	state := &head.State
+	outcome := Outcome{Posted: posts(effects)}
+	state.Touched, state.Busy, state.Due = now(), len(state.Queue) > 0, now().Add(SweepInterval/2)
+	if state.Busy || more {
+		state.Due, outcome.Wakes = 0, []Wake{{Type: eventing.TrainingDue}}
+	} else if state.Samples < growth*firstSamples {
+		state.Due = now().Add(hindsightBatches * p.settings.Interval)
+	}
+	if _, err := log.Commit(ctx, head, effects); err != nil {
+		return Outcome{}, err
+	}
+	return outcome, nil
+}
+
+// schedule queues the kinds that are due and have new data.
+func (p *Pipeline) schedule(ctx context.Context, state *retrainState, asked []bucket.Entry) (effects journal.Effects, err error) {
+	for _, request := range asked {
+		effects.Delete = append(effects.Delete, request.Key)
+	}
+	models, err := p.models.Head(ctx, modelstore.RootCause)
+	if err != nil {
+		return effects, err
+	}
+	verdicts, err := p.bucket.List(ctx, feedback)
+	if err != nil {
+		return effects, err
+	}
+
+	var due []modelstore.Kind
+	learned := max(0, state.LastLearned.Sub(state.FirstSample))
+	young := learned < 24*time.Hour && state.LastSample.Sub(state.FirstSample) >= growth*learned
+	if state.LastRun == 0 {
+		state.LastRun = now()
+	}
+	if every := p.settings.TrainEvery; len(asked) > 0 || every > 0 && now().Sub(state.LastRun) >= every {
+		due, state.LastRun = modelstore.Kinds, now()
+	} else if state.Samples >= firstSamples && (models.Current() == 0 || young && state.LastLearned != 0) {
+		due = []modelstore.Kind{modelstore.RootCause}
+	}
+
+	for _, kind := range due {
+		newest := state.LastHistory
+		if kind == modelstore.RootCause {
+			newest, state.LastLearned = state.LastSample, state.LastSample
+		}
+		if mark := fmt.Sprint(newest, len(verdicts)); newest != 0 && mark != state.Used[kind] {
+			if state.Queue = append(state.Queue, kind); state.Used == nil {
+				state.Used = map[modelstore.Kind]string{}
+			}
+			state.Used[kind] = mark
+		}
+	}
+	return effects, nil
+}
+
+// piece takes the first training in the queue one piece further.
+func (p *Pipeline) piece(ctx context.Context, head *journal.Head[retrainState]) (effects journal.Effects, err error) {
+	state := &head.State
+	kind, before := state.Queue[0], state.Job
+	var verdict *answer
+	err = guard(func() (err error) {
+		if state.Job.Tries > maxTries {
+			return fmt.Errorf("%w: a piece was begun %d times and never finished, perhaps for want of memory", errUntrainable, maxTries)
+		}
+		verdict, err = p.advance(ctx, kind, &state.Job, fmt.Sprintf("%s-%s", numbered(memories, head.Sequence), Retrain))
+		return err
+	})
+	switch {
+	case errors.Is(err, telemetry.ErrTooLittle):
+		slog.Info("no model was trained", "kind", kind, "cause", err)
+	case errors.Is(err, errUntrainable) || record.Lost(err):
+		verdict = &answer{eventing.ModelRejected, string(kind), eventing.Model{Kind: string(kind), Reason: err.Error()}}
+	case err != nil:
+		return effects, err
+	}
+	if verdict != nil {
+		effects.Create = p.post(Retrain, head.Sequence, now(), []answer{*verdict})
+	}
+	if verdict != nil || err != nil {
+		state.Queue, state.Job = state.Queue[1:], job{}
+	}
+	state.Job.Tries = 0
+	for _, key := range []string{before.Syllabus, before.Checkpoint} {
+		if key != "" && key != state.Job.Syllabus {
+			effects.Delete = append(effects.Delete, key)
+		}
+	}
+	return effects, nil
+}

@@ -1,0 +1,232 @@
+package pipeline
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/epicenter-dev/epicenter/eventing"
+	"github.com/epicenter-dev/epicenter/internal/bucket"
+	"github.com/epicenter-dev/epicenter/internal/callgraph"
+	"github.com/epicenter-dev/epicenter/internal/diagnosis"
+	"github.com/epicenter-dev/epicenter/internal/incident"
+	"github.com/epicenter-dev/epicenter/internal/journal"
+	"github.com/epicenter-dev/epicenter/internal/lifecycle"
+	"github.com/epicenter-dev/epicenter/internal/record"
+	"github.com/epicenter-dev/epicenter/internal/rootcause"
+	"github.com/epicenter-dev/epicenter/internal/segment"
+	"github.com/epicenter-dev/epicenter/internal/telemetry"
+	"github.com/epicenter-dev/epicenter/modelstore"
+)
+
+// windowBatches is how many batch intervals of input each diagnosis looks back over.
+const windowBatches = 12
+
+// scoreStage measures closed traces against the model, part by part, and folds the summaries into incidents in one place.
+type scoreStage struct{ *Pipeline }
+
+type scoreState struct {
+	Progress
+	Window   []scoreStep // the steps that had input
+	Platform platformMark
+	Ledger   incident.Ledger
+	Ended    []incident.Incident // those that the last step ended, whose own objects may still be owed
+	Troubles []trouble
+	Feeds    []incident.Feed // as last seen
+	Gaps     []string
+	Model    int
+	Engine   string
+}
+
+type scoreStep struct {
+	Number uint64
+	Time   telemetry.Time
+}
+
+// A measure is the output of a part and, merged, of a step.
+type measure struct {
+	Summary        diagnosis.Summary
+	Records        int
+	Gaps           []string
+	Alerts, Series bool // whether any came
+}
+
+func (m *measure) merge(other *measure) {
+	m.Summary.Merge(&other.Summary)
+	m.Records, m.Alerts, m.Series = m.Records+other.Records, m.Alerts || other.Alerts, m.Series || other.Series
+	m.Gaps = distinct(m.Gaps, other.Gaps)
+}
+
+// distinct joins lists of gaps, and bounds the result.
+func distinct(lists ...[]string) []string {
+	all := slices.Compact(slices.Sorted(slices.Values(slices.Concat(lists...))))
+	return all[:min(len(all), 20)]
+}
+
+// A scene is what a batch is judged against.
+type scene struct {
+	model    modelstore.Loaded[*rootcause.Model]
+	platform *lifecycle.State
+	mark     platformMark
+}
+
+func (s scoreStage) scene(ctx context.Context, state *scoreState, b *batch) (sc scene, err error) {
+	meta, err := readGraphMeta(ctx, s.bucket, partKey(Graph, b.Number, 0))
+	if sc.mark = meta.Platform; record.Lost(err) {
+		sc.mark = state.Platform
+	} else if err != nil {
+		return sc, err
+	}
+	sc.platform, err = s.platform.get(numbered(platforms, sc.mark.Batch), func() (*lifecycle.State, error) { return s.readPlatform(ctx, sc.mark.Batch) })
+	if err != nil {
+		return sc, err
+	}
+	sc.model, err = s.rootCause.get(fmt.Sprint(b.Models), func() (modelstore.Loaded[*rootcause.Model], error) {
+		return modelstore.LoadFrom(ctx, s.models, modelstore.RootCause, b.Models, rootcause.Load)
+	})
+	return sc, err
+}
+
+func (s scoreStage) part(ctx context.Context, state *scoreState, b *batch, share segment.Share) ([]byte, error) {
+	sc, err := s.scene(ctx, state, b)
+	if err != nil {
+		return nil, err
+	}
+	key := partKey(Graph, b.Number, share.Index)
+	meta, err := readGraphMeta(ctx, s.bucket, key)
+	if err != nil {
+		return nil, err
+	}
+	closed, err := readClosed(ctx, s.bucket, key)
+	if err != nil {
+		return nil, err
+	}
+	summary, graphs := diagnosis.Measure(sc.model.Model, closed, sc.platform)
+	m := measure{*summary, meta.Keys, meta.Gaps, len(closed.Alerts) > 0, len(closed.Series) > 0}
+	for _, skip := range closed.Skipped {
+		m.Gaps = distinct(m.Gaps, []string{"some input was skipped: " + skip.Cause})
+	}
+	var sample rootcause.Sample
+	sample.Add(offer(graphs, sc.model.Model != nil, b.Parts), callgraph.Loose(closed.Logs), closed.Series)
+	return record.Pack(record.Encode(m), record.Encode(sample)), nil
+}
+
+func (scoreStage) gap(_ *scoreState, why string) []byte {
+	return record.Pack(record.Encode(measure{Gaps: []string{why}}), record.Encode(rootcause.Sample{}))
+}
+
+// merged merges the measures that some records begin with and, if given a sample, the samples that follow. One that is lost becomes a gap.
+func (s scoreStage) merged(ctx context.Context, keys []string, sample *rootcause.Sample) (*measure, error) {
+	all, wanted := new(measure), 1
+	if sample != nil {
+		wanted++
+	}
+	for _, key := range keys {
+		var m measure
+		var more rootcause.Sample
+		sections, err := record.Read(ctx, s.bucket, key, record.Sections(0, wanted))
+		if err == nil {
+			err = record.Decode(sections[0], &m)
+		}
+		if err == nil && sample != nil {
+			err = record.Decode(sections[1], &more)
+			sample.Merge(&more)
+		}
+		if record.Lost(err) {
+			m = measure{Gaps: []string{"some measurements were lost: " + err.Error()}}
+		} else if err != nil {
+			return nil, err
+		}
+		all.merge(&m)
+	}
+	return all, nil
+}
+
+func (s scoreStage) fold(ctx context.Context, head *journal.Head[scoreState], b *batch) (effects journal.Effects, err error) {
+	state := &head.State
+	sc, err := s.scene(ctx, state, b)
+	if err != nil {
+		return effects, err
+	}
+	var partKeys, windowKeys []string
+	for part := range b.Parts {
+		partKeys = append(partKeys, partKey(Score, b.Number, part))
+	}
+	state.Window = slices.DeleteFunc(state.Window, func(w scoreStep) bool { return b.Time.Sub(w.Time) >= windowBatches*s.settings.Interval })
+	for _, w := range state.Window {
+		windowKeys = append(windowKeys, numbered(steps, w.Number))
+	}
+	var sample rootcause.Sample
+	step, err := s.merged(ctx, partKeys, &sample)
+	if err != nil {
+		return effects, err
+	}
+	window, err := s.merged(ctx, windowKeys, nil)
+	if err != nil {
+		return effects, err
+	}
+	window.merge(step)
+	if step.Records > 0 || len(step.Gaps) > 0 {
+		state.Window = append(state.Window, scoreStep{b.Number, b.Time})
+	}
+	// A pod's start or end that no request waited for. Its objects come a little late, and a repeat changes nothing.
+	sample.Add(sc.platform.PodGraphs(state.Platform.Clock.Add(-time.Minute), sc.mark.Clock), nil, nil)
+
+	var answers []answer
+	state.Ended = nil
+	for _, inc := range state.judge(sc, window, b.Time.UTC()) {
+		kind := eventing.DiagnosisUpdated
+		if inc.Version == 1 {
+			kind = eventing.DiagnosisOpened
+		} else if inc.State != incident.Open {
+			kind, state.Ended = eventing.DiagnosisResolved, append(state.Ended, inc)
+			effects.Create = append(effects.Create, journal.Object{Key: incidents + inc.ID, Data: record.Marshal(inc)})
+		}
+		answers = append(answers, answer{kind, inc.ID, inc.Brief()})
+	}
+	effects.Create = append(effects.Create, s.post(Score, head.Sequence, b.Time, answers)...)
+
+	var changed bool
+	if state.Troubles, changed = troublesOf(state.Troubles, state.Ledger.Open, state.Ended, b.Time); changed || step.Alerts {
+		state.News = b.Number
+	}
+	n := news{b.Time, state.Troubles, diagnosis.Calls(&step.Summary), sc.platform.Placements(), step.Alerts || step.Series}
+	return effects, bucket.Ensure(ctx, s.bucket, numbered(steps, b.Number), record.Pack(record.Encode(step), record.Encode(n), record.Encode(sample)))
+}
+
+// judge diagnoses the window, and returns the incidents that changed.
+func (state *scoreState) judge(sc scene, window *measure, at time.Time) (changed []incident.Incident) {
+	state.Platform, state.Busy = sc.mark, false
+	err := guard(func() error {
+		report := diagnosis.Conclude(sc.model.Model, &window.Summary, sc.platform, sc.mark.Clock)
+		state.Gaps, state.Model, state.Engine = distinct(report.Gaps, window.Gaps, sc.model.Refused), sc.model.Version, report.Engine
+		state.noteFeeds(report.Feeds)
+		for i := range report.Incidents {
+			inc := &report.Incidents[i]
+			inc.Gaps, inc.Model, inc.Engine = distinct(inc.Gaps, state.Gaps), state.Model, state.Engine
+		}
+		changed = state.Ledger.Fold(report.Incidents, at, func(inc *incident.Incident) bool {
+			return diagnosis.Recovered(inc, &window.Summary, sc.platform)
+		})
+		state.Busy = diagnosis.Pending(sc.platform, sc.mark.Clock) || state.Ledger.Settling(at) ||
+			len(state.Ledger.Open) > 0 && len(state.Window) > 0
+		return nil
+	})
+	if err != nil {
+		state.Gaps = []string{"nothing could be diagnosed: " + err.Error()}
+	}
+	return changed
+}
+
+// noteFeeds keeps when each feed was last heard, which outlasts the window.
+func (state *scoreState) noteFeeds(feeds []incident.Feed) {
+	for i := range feeds {
+		for _, old := range state.Feeds {
+			if feed := &feeds[i]; old.Name == feed.Name && old.Latest.After(feed.Latest) {
+				feed.Latest, feed.Stale = old.Latest, true
+			}
+		}
+	}
+	state.Feeds = feeds
+}

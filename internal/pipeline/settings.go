@@ -1,0 +1,48 @@
+package pipeline
+
+import (
+	"errors"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/epicenter-dev/epicenter/internal/training"
+)
+
+// Settings are what a user may choose about the pipeline. Every stage must have the same.
+type Settings struct {
+	Interval    time.Duration // between batches
+	PartWeight  int64         // bytes of spans and logs that one part takes on
+	KeepInput   time.Duration
+	KeepHistory time.Duration
+	TrainEvery  time.Duration // zero leaves the schedule to a PingSource
+	PieceTime   time.Duration // how long one request trains
+	Training    training.Settings
+}
+
+// Flags binds the settings to flags, and gives them their defaults.
+func (s *Settings) Flags(flags *pflag.FlagSet) {
+	s.PartWeight, s.PieceTime = 24<<20, 12*time.Second
+	flags.DurationVar(&s.Interval, "batch-interval", 10*time.Second, "time between batches; keep it above the senders' export delay")
+	flags.DurationVar(&s.KeepInput, "keep-input", 24*time.Hour, "how long telemetry is kept")
+	flags.DurationVar(&s.KeepHistory, "keep-history", 90*24*time.Hour, "how long incidents, training samples and series are kept")
+	flags.DurationVar(&s.TrainEvery, "train-every", 24*time.Hour, "time between trainings; 0 trains only when asked by a PingSource")
+	s.Training.Flags(flags)
+}
+
+// DefaultSettings returns the settings of a user who chooses nothing.
+func DefaultSettings() (s Settings) {
+	s.Flags(pflag.NewFlagSet("", pflag.ContinueOnError))
+	return s
+}
+
+// Check refuses settings that cannot work.
+func (s *Settings) Check() error {
+	switch {
+	case s.Interval < 50*time.Millisecond || s.Interval > 15*time.Second:
+		return errors.New("--batch-interval must lie between 50ms and 15s, so that a tick fits in one request")
+	case s.KeepInput < 2*SweepInterval || s.KeepHistory < s.KeepInput:
+		return errors.New("--keep-input must be at least 30m, and --keep-history at least as long")
+	}
+	return nil
+}

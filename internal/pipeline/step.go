@@ -1,0 +1,124 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/epicenter-dev/epicenter/internal/incident"
+	"github.com/epicenter-dev/epicenter/internal/record"
+	"github.com/epicenter-dev/epicenter/internal/rootcause"
+	"github.com/epicenter-dev/epicenter/internal/segment"
+	"github.com/epicenter-dev/epicenter/internal/telemetry"
+)
+
+// The sections of what score stores for each batch.
+const (
+	measureSection = iota
+	newsSection
+	sampleSection
+)
+
+// news is what the forecasts and retraining learn from one batch.
+type news struct {
+	Time       telemetry.Time
+	Troubles   []trouble // all that are open, and those that ended in this batch
+	Calls      []telemetry.Call
+	Placements []telemetry.Placement
+	History    bool // graph's first part holds alerts or series
+}
+
+// A trouble is one workload's share in an incident, as its origin or as a victim.
+type trouble struct {
+	telemetry.Interval
+	Incident string
+	Origin   bool
+	Spoils   bool // it shows in the workload's requests, which then teach nothing about what is usual
+}
+
+// troublesOf brings the troubles up to date with the incidents that are open, and those that have just ended.
+func troublesOf(before []trouble, open []incident.Entry, ended []incident.Incident, at telemetry.Time) (all []trouble, changed bool) {
+	all = slices.DeleteFunc(slices.Clone(before), func(t trouble) bool { return t.End != 0 })
+	for _, entry := range open {
+		inc := &entry.Incident
+		origin := telemetry.Workload(inc.Cause.Namespace, inc.Cause.Service)
+		if inc.Cause.Service == "" {
+			origin = ""
+		}
+		for _, workload := range slices.Concat([]string{origin}, inc.Impact.Services) {
+			i := slices.IndexFunc(all, func(t trouble) bool { return t.Incident == inc.ID && t.Target == workload })
+			if workload == "" {
+				continue
+			} else if i < 0 {
+				start := at
+				if workload == origin {
+					start = min(at, cmp.Or(telemetry.At(inc.Began), at))
+				}
+				all, i, changed = append(all, trouble{Interval: telemetry.Interval{Target: workload, Start: start}, Incident: inc.ID}), len(all), true
+			}
+			all[i].Origin, all[i].Spoils = workload == origin, all[i].Spoils || inc.Cause.Basis != incident.Rule || inc.Impact.Affected > 0
+		}
+	}
+	for _, inc := range ended {
+		for i := range all {
+			if t := &all[i]; t.Incident == inc.ID {
+				t.End, changed = max(telemetry.At(inc.Ended), t.Start+1), true
+			}
+		}
+	}
+	return all, changed
+}
+
+// A lesson is one batch as the stages after score see it.
+type lesson struct {
+	news
+	Number uint64
+	sample []byte
+	input  telemetry.Batch // alerts and series
+}
+
+// history returns the lesson as the forecasts take it. Each incident is an outage of its origin, and a fault of every workload in it.
+func (l *lesson) history() *telemetry.Batch {
+	b := &telemetry.Batch{Alerts: l.input.Alerts, Series: l.input.Series, Calls: l.Calls, Placements: l.Placements}
+	for _, t := range l.Troubles {
+		if b.Faults = append(b.Faults, t.Interval); t.Origin {
+			b.Outages = append(b.Outages, t.Interval)
+		}
+	}
+	return b
+}
+
+func (l *lesson) requests() (*rootcause.Sample, error) {
+	var sample rootcause.Sample
+	return &sample, record.Decode(l.sample, &sample)
+}
+
+// readLesson returns nil for a batch that is lost, or has expired.
+func (p *Pipeline) readLesson(ctx context.Context, number uint64, lastSection int) (*lesson, error) {
+	l := &lesson{Number: number}
+	sections, err := record.Read(ctx, p.bucket, numbered(steps, number), record.Sections(newsSection, lastSection+1))
+	if err == nil {
+		l.sample, err = sections[len(sections)-1], record.Decode(sections[0], &l.news)
+	}
+	if err == nil && l.History {
+		if sections, err = record.Read(ctx, p.bucket, partKey(Graph, number, 0), record.Sections(restSection, graphSections)); err == nil {
+			err = segment.AppendRest(&l.input, sections[0])
+		}
+	}
+	if record.Lost(err) {
+		return nil, nil
+	}
+	return l, err
+}
+
+// maxLessons is how many batches a stage after score takes in one request.
+const maxLessons = 120
+
+// unread returns the batches (cursor, last] that a stage after score takes next, and whether more remain.
+func (p *Pipeline) unread(ctx context.Context, cursor uint64) (last uint64, more bool, err error) {
+	score, err := peek[Progress](ctx, p, Score)
+	if err != nil {
+		return cursor, false, err
+	}
+	return max(cursor, min(score.Cursor, cursor+maxLessons)), score.Cursor > cursor+maxLessons, nil
+}

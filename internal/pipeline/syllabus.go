@@ -1,0 +1,198 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/epicenter-dev/epicenter/internal/incident"
+	"github.com/epicenter-dev/epicenter/internal/record"
+	"github.com/epicenter-dev/epicenter/internal/rootcause"
+	"github.com/epicenter-dev/epicenter/internal/segment"
+	"github.com/epicenter-dev/epicenter/internal/telemetry"
+	"github.com/epicenter-dev/epicenter/modelstore"
+)
+
+const (
+	recentSamples = 96      // a day's, where traffic never stops
+	usedSamples   = 30      // spread evenly over those; each is far larger than its share of the training set
+	maxReadings   = 1 << 21 // of metric series in a forecast's history; the newest are kept
+)
+
+// A syllabus is what one training learns from, and what its model is then tested on. It is stored, so that every piece sees the same.
+type syllabus struct {
+	data, heldOut *telemetry.Batch
+	expected      []string // the workloads whose change a user has accepted
+}
+
+func (s *syllabus) encode() []byte {
+	data, _ := segment.Encode(s.data)
+	heldOut, _ := segment.Encode(s.heldOut)
+	return record.Pack(record.Encode(s.expected), data, heldOut)
+}
+
+func (p *Pipeline) readSyllabus(ctx context.Context, key string) (*syllabus, error) {
+	sections, err := record.Read(ctx, p.bucket, key, record.Sections(0, 3))
+	if err != nil {
+		return nil, err
+	}
+	var s syllabus
+	var errs [2]error
+	s.data, errs[0] = segment.Decode(sections[1])
+	s.heldOut, errs[1] = segment.Decode(sections[2])
+	return &s, errors.Join(errs[0], errs[1], record.Decode(sections[0], &s.expected))
+}
+
+func (p *Pipeline) compose(ctx context.Context, kind modelstore.Kind) (*syllabus, error) {
+	harmless, err := p.harmless(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if kind == modelstore.RootCause {
+		return p.composeRequests(ctx, harmless)
+	}
+	return p.composeHistory(ctx, kind, harmless)
+}
+
+// harmless returns the incidents that a user has called wrong or expected.
+func (p *Pipeline) harmless(ctx context.Context) (map[string]incident.Incident, error) {
+	verdicts, err := p.verdicts(ctx, "")
+	harmless := map[string]incident.Incident{}
+	for id, verdict := range verdicts {
+		if inc, err := p.Incident(ctx, id); err == nil && verdict != incident.Right {
+			harmless[id] = inc
+		} else if err != nil && !errors.Is(err, ErrNoIncident) {
+			return nil, err
+		}
+	}
+	return harmless, err
+}
+
+func workloadOf(inc *incident.Incident) string {
+	return telemetry.Workload(inc.Cause.Namespace, inc.Cause.Service)
+}
+
+// composeRequests takes the recent healthy samples, and those of harmless incidents. The newest fifth is held out.
+func (p *Pipeline) composeRequests(ctx context.Context, harmless map[string]incident.Incident) (*syllabus, error) {
+	entries, err := p.bucket.List(ctx, samples)
+	if err != nil {
+		return nil, err
+	}
+	type stored struct {
+		key  string
+		time telemetry.Time
+	}
+	var healthy, accepted []stored
+	var changes []incident.Incident
+	for _, e := range slices.Backward(entries) {
+		s := stored{key: e.Key}
+		_, _ = fmt.Sscanf(e.Key, samples+"%d.", &s.time) // a stray object sorts as oldest
+		_, id, _ := strings.Cut(e.Key, ".")
+		if inc, ok := harmless[id]; ok && len(accepted) < usedSamples/2 {
+			accepted, changes = append(accepted, s), append(changes, inc)
+		} else if id == "" {
+			healthy = append(healthy, s)
+		}
+		if len(healthy) == recentSamples {
+			break
+		}
+	}
+	chosen := accepted
+	for i := range min(len(healthy), usedSamples) {
+		chosen = append(chosen, healthy[i*len(healthy)/min(len(healthy), usedSamples)])
+	}
+
+	var data, heldOut rootcause.Sample
+	for i, s := range chosen {
+		sample := new(rootcause.Sample)
+		if _, err := record.Get(ctx, p.bucket, s.key, sample); record.Lost(err) {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		for _, inc := range changes {
+			if inc.Verdict == incident.Expected && i >= len(accepted) && s.time <= telemetry.At(inc.Began) {
+				_, sample = sample.Split([]string{workloadOf(&inc)}) // what it used to be is no longer usual
+			}
+		}
+		if age := i - len(accepted); age >= 0 && age <= (len(chosen)-len(accepted)-1)/5 {
+			if heldOut.Merge(sample); len(healthy) > 1 {
+				continue
+			}
+		}
+		data.Merge(sample)
+	}
+	s := &syllabus{data: data.Batch(), heldOut: heldOut.Batch()}
+	for _, inc := range changes {
+		s.expected = append(s.expected, workloadOf(&inc))
+	}
+	s.expected = unique(s.expected)
+	return s, nil
+}
+
+// composeHistory takes all the history that is kept, less harmless incidents. Its last day, or fifth, is held out.
+func (p *Pipeline) composeHistory(ctx context.Context, kind modelstore.Kind, harmless map[string]incident.Incident) (*syllabus, error) {
+	entries, err := p.bucket.List(ctx, histories)
+	if err != nil {
+		return nil, err
+	}
+	slices.Reverse(entries)
+	history, readings := newChronicle(p.settings.Training.Step), 0
+	var series [][]telemetry.Series
+	for some := range slices.Chunk(entries, 32) {
+		pieces := make([]telemetry.Batch, len(some))
+		var group errgroup.Group
+		for i, e := range some {
+			group.Go(func() error {
+				sections, err := record.Read(ctx, p.bucket, e.Key, record.Sections(0, 1))
+				if err == nil {
+					err = segment.AppendRest(&pieces[i], sections[0])
+				}
+				if record.Lost(err) {
+					return nil
+				}
+				return err
+			})
+		}
+		if err := group.Wait(); err != nil {
+			return nil, err
+		}
+		for _, piece := range pieces {
+			for i := range piece.Series {
+				readings += len(piece.Series[i].Samples)
+			}
+			if readings <= maxReadings {
+				series = append(series, piece.Series)
+			}
+			piece.Series = nil
+			history.add(&piece)
+		}
+	}
+	for _, piece := range slices.Backward(series) { // oldest first, so that each piece is only appended
+		history.add(&telemetry.Batch{Series: piece})
+	}
+
+	all := history.batch().Between(now().Add(-p.settings.KeepHistory), now())
+	isHarmless := func(i telemetry.Interval) bool {
+		for _, inc := range harmless {
+			during := i.Start >= telemetry.At(inc.Began) && (inc.Ended.IsZero() || i.Start <= telemetry.At(inc.Ended))
+			if during && (i.Target == workloadOf(&inc) || slices.Contains(inc.Impact.Services, i.Target)) {
+				return true
+			}
+		}
+		return false
+	}
+	all.Outages, all.Faults = slices.DeleteFunc(all.Outages, isHarmless), slices.DeleteFunc(all.Faults, isHarmless)
+	from, to := all.Period()
+	cut := to.Add(-min(24*time.Hour, to.Sub(from)/5))
+	s := &syllabus{data: all.Between(0, cut), heldOut: all}
+	if kind == modelstore.Cascade { // it is judged on all that it is given; an outage model needs the time before as well
+		s.heldOut = all.Between(cut, to)
+	}
+	return s, nil
+}

@@ -1,0 +1,54 @@
+package receive
+
+import (
+	"bytes"
+	"io"
+	"net/http"
+
+	"github.com/cloudevents/sdk-go/v2/event"
+	cehttp "github.com/cloudevents/sdk-go/v2/protocol/http"
+)
+
+// Events reads the CloudEvents of a request, in binary, structured or batch mode, and acknowledges them with
+// an empty body, as a Broker needs. Where handle reports that it has answered, or fails, the rest are left.
+func (rc *Receiver) Events(handle func(http.ResponseWriter, *http.Request, *event.Event) (answered bool, err error)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		t := ticket{lane: rc.vital}
+		defer t.release()
+		events, err := t.events(r)
+		for i := 0; i < len(events) && err == nil; i++ {
+			var answered bool
+			if answered, err = handle(w, r, &events[i]); answered {
+				return
+			}
+		}
+		if err != nil {
+			Fail(w, err)
+			return
+		}
+		w.WriteHeader(http.StatusAccepted)
+	}
+}
+
+func (t *ticket) events(r *http.Request) (events []event.Event, err error) {
+	media := mediaType(r)
+	if r.Header.Get("Ce-Specversion") == "" && media != event.ApplicationCloudEventsJSON && media != event.ApplicationCloudEventsBatchJSON {
+		return nil, unsupported("this path takes CloudEvents, and the request is none: OTLP goes to /v1/traces, /v1/logs and /v1/metrics")
+	}
+	body, err := t.read(r)
+	if err != nil {
+		return nil, err
+	}
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	if media == event.ApplicationCloudEventsBatchJSON {
+		events, err = cehttp.NewEventsFromHTTPRequest(r)
+	} else if one, oneErr := cehttp.NewEventFromHTTPRequest(r); oneErr == nil {
+		events = append(events, *one)
+	} else {
+		err = oneErr
+	}
+	for i := 0; i < len(events) && err == nil; i++ {
+		err = events[i].Validate()
+	}
+	return events, Malformed(err)
+}

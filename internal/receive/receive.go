@@ -1,0 +1,117 @@
+// Package receive takes telemetry off the network, and answers as each kind of sender expects.
+// It acknowledges only what has been stored.
+package receive
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"mime"
+	"net/http"
+	"runtime"
+	"strconv"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/epicenter-dev/epicenter/internal/telemetry"
+	"github.com/epicenter-dev/epicenter/internal/wire/alertmanager"
+	"github.com/epicenter-dev/epicenter/internal/wire/kube"
+	"github.com/epicenter-dev/epicenter/internal/wire/otlp"
+	"github.com/epicenter-dev/epicenter/internal/wire/prometheus"
+)
+
+// A Receiver decodes requests and hands them on.
+type Receiver struct {
+	accept func(context.Context, *telemetry.Batch) error
+	// Kubernetes objects, alerts and events have a lane of their own, so that a flood of spans cannot shut them out.
+	bulk, vital *semaphore.Weighted
+	decoders    *semaphore.Weighted // decoding takes several times a body's memory, so few do it at once
+}
+
+// New returns a receiver. Once accept returns nil, the batch must be durable.
+func New(accept func(context.Context, *telemetry.Batch) error) *Receiver {
+	return &Receiver{accept, semaphore.NewWeighted(laneBytes), semaphore.NewWeighted(laneBytes), semaphore.NewWeighted(int64(runtime.GOMAXPROCS(0)))}
+}
+
+// Routes returns the handler for each pattern of an http.ServeMux.
+func (rc *Receiver) Routes() map[string]http.Handler {
+	routes := map[string]http.Handler{
+		"POST /api/v1/write":  http.HandlerFunc(rc.remoteWrite),
+		"POST /v1/alerts":     rc.json(rc.vital, alertmanager.Decode),
+		"POST /v1/kubernetes": rc.json(rc.vital, kube.Decode),
+		"POST /v1/audit":      rc.json(rc.bulk, kube.Decode),
+	}
+	for _, signal := range []otlp.Signal{otlp.Traces, otlp.Logs, otlp.Metrics} {
+		routes["POST /v1/"+string(signal)] = rc.otlp(signal)
+	}
+	return routes
+}
+
+// take reads, decodes and stores one request, and returns what it could not use.
+func (rc *Receiver) take(r *http.Request, lane *semaphore.Weighted, decode func([]byte) (*telemetry.Batch, error)) ([]telemetry.Skip, error) {
+	t := ticket{lane: lane}
+	defer t.release()
+	body, err := t.read(r)
+	if err != nil {
+		return nil, err
+	}
+	b, err := rc.decode(r.Context(), lane, func() (*telemetry.Batch, error) { return decode(body) })
+	if err != nil {
+		return nil, err
+	}
+	return b.Skipped, rc.accept(r.Context(), b)
+}
+
+func (rc *Receiver) decode(ctx context.Context, lane *semaphore.Weighted, decode func() (*telemetry.Batch, error)) (b *telemetry.Batch, err error) {
+	if lane == rc.bulk {
+		if err := rc.decoders.Acquire(ctx, 1); err != nil {
+			return nil, err
+		}
+		defer rc.decoders.Release(1)
+	}
+	defer func() {
+		if cause := recover(); cause != nil {
+			slog.Error("a body was refused after a panic", "panic", cause)
+			err = errors.New("the body cannot be decoded")
+		}
+		err = Malformed(err)
+	}()
+	return decode()
+}
+
+func mediaType(r *http.Request) string {
+	media, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")) // a malformed type is an unknown one
+	return media
+}
+
+func (rc *Receiver) json(lane *semaphore.Weighted, decode func([]byte) (*telemetry.Batch, error)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if media := mediaType(r); media != "application/json" {
+			Fail(w, unsupported("the content type %.40q is unknown: send application/json", media))
+		} else if _, err := rc.take(r, lane, decode); err != nil {
+			Fail(w, err)
+		}
+	}
+}
+
+func (rc *Receiver) remoteWrite(w http.ResponseWriter, r *http.Request) {
+	var written prometheus.Written
+	_, err := rc.take(r, rc.bulk, func(body []byte) (b *telemetry.Batch, err error) {
+		switch b, written, err = prometheus.DecodeWrite(r.Header.Get("Content-Type"), body); {
+		case errors.Is(err, prometheus.ErrVersion):
+			err = Refusal{http.StatusUnsupportedMediaType, err}
+		case errors.Is(err, prometheus.ErrTooLarge):
+			err = Refusal{http.StatusRequestEntityTooLarge, err}
+		}
+		return b, err
+	})
+	if err != nil {
+		Fail(w, err)
+		return
+	}
+	for what, count := range map[string]int{"Samples": written.Samples, "Histograms": written.Histograms, "Exemplars": 0} {
+		w.Header().Set(fmt.Sprintf("X-Prometheus-Remote-Write-%s-Written", what), strconv.Itoa(count))
+	}
+	w.WriteHeader(http.StatusNoContent)
+}

@@ -1,0 +1,70 @@
+package segment
+
+import (
+	"bytes"
+	"cmp"
+	"reflect"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/epicenter-dev/epicenter/internal/bucket"
+	"github.com/epicenter-dev/epicenter/internal/sample"
+	"github.com/epicenter-dev/epicenter/internal/telemetry"
+)
+
+func input(d time.Duration) *telemetry.Batch {
+	app := sample.App{Seed: 1, Rate: 5, Faults: []sample.Fault{{Kind: sample.Errors, Service: "payments", Start: sample.Epoch}}}
+	b := app.Batch(sample.Epoch, sample.Epoch.Add(d))
+	b.Logs = append(b.Logs, telemetry.Log{Time: -5, Source: &telemetry.Source{}, Body: "of no trace \xff"})
+	b.Alerts = []telemetry.Alert{{Name: "Down", Start: 1}}
+	return b
+}
+
+func sorted(b *telemetry.Batch) *telemetry.Batch {
+	slices.SortFunc(b.Spans, func(x, y telemetry.Span) int { return cmp.Or(cmp.Compare(x.Start, y.Start), cmp.Compare(x.ID, y.ID)) })
+	slices.SortFunc(b.Logs, func(x, y telemetry.Log) int { return cmp.Or(cmp.Compare(x.Time, y.Time), cmp.Compare(x.Body, y.Body)) })
+	return b
+}
+
+func TestSharesPartitionASegmentByTrace(t *testing.T) {
+	want := sorted(input(time.Minute))
+	data, _ := Encode(want)
+	store := bucket.NewMemory()
+	if err := store.Put(t.Context(), "s", data, bucket.Absent); err != nil {
+		t.Fatal(err)
+	}
+	for _, n := range []int{1, 7} {
+		var all telemetry.Batch
+		owner := map[telemetry.TraceID]int{}
+		for i := range n {
+			var share telemetry.Batch
+			if err := Read(t.Context(), store, "s", Share{i, n}, &share); err != nil {
+				t.Fatal(err)
+			}
+			for _, span := range share.Spans {
+				if first, seen := owner[span.Trace]; seen && first != i {
+					t.Fatalf("trace %v is in shares %d and %d", span.Trace, first, i)
+				}
+				owner[span.Trace] = i
+			}
+			all.Append(&share)
+		}
+		if !reflect.DeepEqual(want, sorted(&all)) {
+			t.Errorf("%d shares hold other records than the segment was given", n)
+		}
+	}
+}
+
+func FuzzAppendBlock(f *testing.F) {
+	f.Add(Block(input(300 * time.Millisecond)))
+	f.Fuzz(func(t *testing.T, block []byte) {
+		var first, second telemetry.Batch
+		if AppendBlock(&first, block, Whole) != nil {
+			return
+		}
+		if err := AppendBlock(&second, Block(&first), Whole); err != nil || !bytes.Equal(Block(&first), Block(&second)) {
+			t.Errorf("what was read does not survive being written again: %v", err)
+		}
+	})
+}

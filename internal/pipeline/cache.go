@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/epicenter-dev/epicenter/internal/cascade"
@@ -48,21 +49,20 @@ func (c *cache[V]) get(key string, load func() (V, error)) (value V, err error) 
 }
 
 // latest is a cache of one large value.
-type latest[V any] struct {
-	mu    sync.Mutex
+type latest[V any] struct{ entry atomic.Pointer[keyed[V]] }
+
+type keyed[V any] struct {
 	key   string
 	value V
 }
 
 func (l *latest[V]) get(key string, load func() (V, error)) (V, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.key != key {
-		value, err := load()
-		if err != nil {
-			return value, err
-		}
-		l.key, l.value = key, value
+	if entry := l.entry.Load(); entry != nil && entry.key == key {
+		return entry.value, nil
 	}
-	return l.value, nil
+	value, err := load()
+	if err == nil {
+		l.entry.Store(&keyed[V]{key, value})
+	}
+	return value, err
 }

@@ -27,9 +27,9 @@ func TestTheLastLineHoldsEveryVerdict(t *testing.T) {
 	}
 }
 
-func TestTimingTakesTheMedianAfterWarmingUp(t *testing.T) {
+func TestTimingTakesTheBestRoundAfterWarmingUp(t *testing.T) {
 	var now seconds
-	costs := []seconds{100, 9, 1, 4, 2, 8}
+	costs := []seconds{1, 9, 6, 4, 5, 8}
 	got, err := timePer(func() seconds { return now }, 2, func() error {
 		now, costs = now+costs[0], costs[1:]
 		return nil

@@ -33,7 +33,7 @@ const (
 )
 
 // cpuPer returns the CPU time that work takes for each of its units, counting the child processes that it waits for.
-// Other load on the machine hardly changes it.
+// Other load on the machine changes it far less than wall time.
 func cpuPer(units int, work func() error) (seconds, error) { return timePer(cpuTime, units, work) }
 
 // wallPer is cpuPer by the clock on the wall, which means something only on a quiet machine.
@@ -42,7 +42,7 @@ func wallPer(units int, work func() error) (seconds, error) {
 	return timePer(func() seconds { return seconds(time.Since(start).Seconds()) }, units, work)
 }
 
-// timePer warms up with one call, and returns the median of several rounds of calls.
+// timePer warms up with one call, and returns the best of several rounds of calls: a neighbour on the same core only adds time.
 func timePer(clock func() seconds, units int, work func() error) (seconds, error) {
 	if err := work(); err != nil {
 		return 0, err
@@ -58,8 +58,7 @@ func timePer(clock func() seconds, units int, work func() error) (seconds, error
 		}
 		costs[i] = (clock() - start) / seconds(done)
 	}
-	slices.Sort(costs[:])
-	return costs[rounds/2], nil
+	return slices.Min(costs[:]), nil
 }
 
 func cpuTime() (total seconds) {

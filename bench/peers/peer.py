@@ -1,7 +1,6 @@
 """What every peer shares: a job on stdin, an answer on stdout, and the method of timing in measure.go."""
 
 import json
-import statistics
 import sys
 import time
 from collections.abc import Callable
@@ -25,4 +24,4 @@ def cpu_per(units: int, work: Callable[[], object]) -> float:
             work()
             done += units
         costs.append((time.process_time() - start) / done)
-    return statistics.median(costs)
+    return min(costs)

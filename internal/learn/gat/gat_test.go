@@ -99,9 +99,12 @@ func TestReconstructFollowsThePaper(t *testing.T) {
 func TestHugeFeaturesDoNotOverflowTheAttention(t *testing.T) {
 	r := rand.New(rand.NewPCG(2, 2))
 	n, graphs := busyNetwork(r, 4, 8), randomGraphs(r, 10, 10, 4)
-	for _, g := range graphs {
-		g.X[0] = 1e6
-		learntest.Agree(t, n.reconstructInGo(nil, []Graph{g}), reference(learntest.Wide(n.params), 4, 8, g), 1e-2)
+	calm := randomGraphs(r, 1, 10, 4)[0]
+	for i, g := range graphs {
+		g.X[0] = float32(math.Pow(-5, float64(i)))
+		got := n.reconstructInGo(nil, []Graph{calm, g})
+		learntest.Agree(t, got[len(calm.X):], reference(learntest.Wide(n.params), 4, 8, g), 1e-3)
+		learntest.Agree(t, got[:len(calm.X)], n.reconstructInGo(nil, []Graph{calm}), 0)
 	}
 }
 

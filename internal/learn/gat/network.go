@@ -83,7 +83,8 @@ func randomNetwork(width, hidden int, r *rand.Rand) *Network {
 func (n *Network) Width() int { return n.width }
 
 // Reconstruct appends to dst the network's rebuilding of each graph's X, in order. No graph affects another's result.
-// It runs on the engine that onnx.Engine names; in Go it allocates nothing, once dst has room.
+// It runs on the engine that onnx.Engine names; in Go it allocates nothing, once dst has room. A call to ONNX Runtime
+// costs as much as a hundred nodes do, so pass many graphs at once.
 func (n *Network) Reconstruct(dst []float32, graphs []Graph) ([]float32, error) {
 	for i, g := range graphs {
 		if err := g.check(n.width); err != nil {

@@ -2,6 +2,7 @@ package gat
 
 import (
 	"math"
+	"slices"
 
 	"github.com/epicenter-dev/epicenter/internal/learn/kernel"
 )
@@ -85,19 +86,12 @@ func (p *pass) forward(n *Network) kernel.Matrix {
 func (p *pass) attend(a *activations) {
 	a.share, p.perNode = kernel.Resize(a.share, len(p.to)), kernel.Resize(p.perNode, p.x.Rows)
 	share, score, from, to := a.share, a.score.Data, p.from[:len(a.share)], p.to[:len(a.share)]
-	top := p.perNode
 	for e := range share {
 		z := score[2*from[e]] + score[2*to[e]+1]
-		z *= leak(z)
-		share[e] = z
-		if e < len(top) {
-			top[e] = z
-		} else {
-			top[to[e]] = max(top[to[e]], z)
-		}
+		share[e] = z * leak(z)
 	}
-	for e, i := range to {
-		share[e] -= top[i]
+	if slices.ContainsFunc(score, func(s float32) bool { return s*s > (safeLogit/2)*(safeLogit/2) }) {
+		p.rescale(share)
 	}
 	kernel.Exp(share)
 	sum := p.perNode
@@ -107,6 +101,24 @@ func (p *pass) attend(a *activations) {
 	}
 	for e, i := range to {
 		share[e] /= sum[i]
+	}
+}
+
+// safeLogit is the size up to which a softmax needs no care.
+const safeLogit = 30
+
+// rescale subtracts a node's greatest logit from all of them, where that is not safe. It leaves the other nodes
+// to the bit as they would be in a union that had no need of it.
+func (p *pass) rescale(logits []float32) {
+	top := p.perNode
+	copy(top, logits) // the self-loops
+	for e, i := range p.to {
+		top[i] = max(top[i], logits[e])
+	}
+	for e, i := range p.to {
+		if top[i] > safeLogit || top[i] < -safeLogit {
+			logits[e] -= top[i]
+		}
 	}
 }
 

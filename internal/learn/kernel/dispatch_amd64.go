@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sys/cpu"
 )
 
-// AVX-512 serves the two loops that dominate. It rounds exactly as AVX2 does, so a model is the same on either.
+// AVX-512 serves the loops that dominate. It rounds exactly as AVX2 does, so a model is the same on either.
 var (
 	useAVX2   = cpu.X86.HasAVX2 && cpu.X86.HasFMA
 	useAVX512 = useAVX2 && cpu.X86.HasAVX512F

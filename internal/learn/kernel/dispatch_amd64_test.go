@@ -19,6 +19,7 @@ func TestOlderProcessors(t *testing.T) {
 		without(t, feature)
 		t.Run("worked product", TestProductWorkedByHand)
 		t.Run("products", TestProductsEqualThePortablePath)
+		t.Run("edges", TestEdgeLoopsEqualThePortablePath)
 		t.Run("activations", TestActivations)
 	}
 }

@@ -30,6 +30,11 @@ TEXT ·scatterAddAVX2(SB), NOSPLIT, $0-89
 	MOVQ edge_len+72(FP), R13
 	EDGES
 
+	// CX is the bytes of a row that AVX-512 takes.
+	MOVBQZX ·useAVX512(SB), CX
+	IMULQ   R14, CX
+	ANDQ    $-64, CX
+
 edge:
 	CMPQ         BX, R13
 	JEQ          done
@@ -38,8 +43,21 @@ edge:
 	VBROADCASTSS (R12)(BX*4), Y0
 	INCQ         BX
 	XORQ         AX, AX
-	TESTQ        DX, DX
-	JZ           scalar
+	TESTQ        CX, CX
+	JZ           narrow
+	VBROADCASTSS X0, Z0
+
+wide:
+	VMOVUPS     (DI)(AX*1), Z1
+	VFMADD231PS (SI)(AX*1), Z0, Z1
+	VMOVUPS     Z1, (DI)(AX*1)
+	ADDQ        $64, AX
+	CMPQ        AX, CX
+	JLT         wide
+
+narrow:
+	CMPQ AX, DX
+	JEQ  scalar
 
 vector:
 	VMOVUPS     (DI)(AX*1), Y1

@@ -38,6 +38,7 @@ func New() *cobra.Command {
 		cascadeCommand(),
 		diagnoseCommand(),
 		inspectCommand(),
+		evaluateCommand(),
 		trainCommand(),
 		serveCommand(),
 		modelsCommand(),

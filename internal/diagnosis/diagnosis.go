@@ -80,16 +80,7 @@ func Conclude(m *rootcause.Model, s *Summary, platform *lifecycle.State, now tel
 	if s == nil {
 		s = new(Summary)
 	}
-	var ranking rootcause.Ranking
-	if m != nil {
-		measured := &s.Measured
-		if pods := platform.PodGraphs(now.Add(-podWindow), now); len(pods) > 0 {
-			measured = new(rootcause.Summary)
-			measured.Merge(&s.Measured)
-			measured.Merge(rootcause.Summarize(m, pods, nil, nil))
-		}
-		ranking = rootcause.Rank(m, measured)
-	}
+	ranking := Rank(m, s, platform, now)
 	report := join(m, platform, platform.Judge(&s.Traffic, now), ranking)
 	report.Feeds = slices.Concat([]incident.Feed{s.Spans.feed("spans", now), s.Logs.feed("logs", now), s.Samples.feed("metrics", now)}, platform.Feeds(now))
 	report.Gaps = slices.Concat(platform.Gaps(), ranking.Gaps)
@@ -108,6 +99,25 @@ func Conclude(m *rootcause.Model, s *Summary, platform *lifecycle.State, now tel
 		report.Incidents[i].State, report.Incidents[i].Gaps = incident.Open, report.Gaps
 	}
 	return report
+}
+
+// Rank is what baselines and the network say at now, before any rule.
+func Rank(m *rootcause.Model, s *Summary, platform *lifecycle.State, now telemetry.Time) rootcause.Ranking {
+	if m == nil {
+		return rootcause.Ranking{}
+	}
+	measured := &s.Measured
+	if pods := platform.PodGraphs(now.Add(-podWindow), now); len(pods) > 0 {
+		measured = new(rootcause.Summary)
+		measured.Merge(&s.Measured)
+		measured.Merge(rootcause.Summarize(m, pods, nil, nil))
+	}
+	return rootcause.Rank(m, measured)
+}
+
+// Latest is the time of the last record.
+func Latest(s *Summary, platform *lifecycle.State) telemetry.Time {
+	return max(platform.Latest(), s.Spans.Latest, s.Logs.Latest, s.Samples.Latest)
 }
 
 func unexplained(i incident.Incident) bool { return i.Cause.Reason == lifecycle.Unknown }
@@ -135,7 +145,7 @@ func Of(m *rootcause.Model, b *telemetry.Batch) incident.Report {
 	platform := new(lifecycle.State)
 	platform.Apply(b)
 	s := Summarize(m, b, platform)
-	report := Conclude(m, s, platform, max(platform.Latest(), s.Spans.Latest, s.Logs.Latest, s.Samples.Latest))
+	report := Conclude(m, s, platform, Latest(s, platform))
 	report.Gaps = slices.Clip(report.Gaps)
 	for _, skip := range b.Skipped {
 		report.Gaps = append(report.Gaps, fmt.Sprintf("skipped %d at %s: %s", skip.Count, skip.Where, skip.Cause))

@@ -73,7 +73,12 @@ func (m Measures) Figures() map[string]float64 {
 
 // Measure judges scores, which are not negative, and the warnings that they give within a budget of false alarms a day.
 func (t *Trial) Measure(scores [][]float64, budget float64) Measures {
-	r := t.replay(scores, t.threshold(scores, budget))
+	return t.MeasureWith(scores, t.threshold(scores, budget))
+}
+
+// MeasureWith judges scores, and the warnings that they give under a policy that was chosen elsewhere.
+func (t *Trial) MeasureWith(scores [][]float64, p Policy) Measures {
+	r := t.replay(scores, p)
 	hits := float64(r.Hits)
 	m := Measures{
 		Precision:   ratio(hits, hits+float64(r.FalseAlarms)),

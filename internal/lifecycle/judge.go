@@ -127,7 +127,7 @@ func (v *view) disproved(t *trouble, traffic *Traffic) bool {
 	calls := traffic.Calls[t.release]
 	return calls != nil && t.release.Revision != "" && t.tally == nil && t.lapses == 0 && t.object != nil &&
 		t.sign != lingering && t.sign != outdated && t.sign != died && t.sign != probeKilled &&
-		calls.LastGood > max(touched(t.object), t.until).Add(time.Second) && !slices.ContainsFunc(v.podsOf[t.release], (*pod).serving)
+		calls.LastGood > max(Touched(t.object), t.until).Add(time.Second) && !slices.ContainsFunc(v.podsOf[t.release], (*pod).serving)
 }
 
 // sharedCause names a cause that lies outside the workload, and so may be that of others too.

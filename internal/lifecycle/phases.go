@@ -210,7 +210,7 @@ func (s *State) PodGraphs(from, to telemetry.Time) (graphs []callgraph.Graph) {
 			}
 		}
 		ended := len(p.last.Statuses) > 0 && !slices.ContainsFunc(p.last.Statuses, func(c telemetry.ContainerStatus) bool { return c.Exit == nil })
-		if at := touched(p.last); ended && p.last.Deleting != 0 && at > from && at <= to {
+		if at := Touched(p.last); ended && p.last.Deleting != 0 && at > from && at <= to {
 			graphs = append(graphs, callgraph.OfPod(v.ending(p, at)))
 		}
 	}

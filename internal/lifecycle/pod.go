@@ -86,7 +86,7 @@ func eviction(p *pod) *trouble {
 	if p.Reason == "" || p.Reason == "Terminated" || p.Reason == "NodeShutdown" || p.Reason == "DeadlineExceeded" {
 		return nil
 	}
-	t := p.trouble(evicted, "", touched(p.object))
+	t := p.trouble(evicted, "", Touched(p.object))
 	t.words, t.lapses = p.Reason+": "+p.Message, t.since.Add(5*time.Minute)
 	return t.note(title(p.Ref), p.Reason, t.since, p.Message)
 }

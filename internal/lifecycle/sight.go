@@ -16,7 +16,7 @@ func (s *State) Feeds(now telemetry.Time) []incident.Feed {
 	v := s.view()
 	var objects, listed, events, audits telemetry.Time
 	for _, h := range v.state.Objects {
-		objects = max(objects, touched(h.latest()))
+		objects = max(objects, Touched(h.latest()))
 	}
 	for _, l := range v.state.Listings {
 		if l.Failure == "" {

@@ -121,7 +121,7 @@ func compareVersions(a, b *telemetry.Object) int {
 	if order := cmp.Or(cmp.Compare(a.Created, b.Created), cmp.Compare(a.Version, b.Version), compareBools(a.Gone, b.Gone)); order != 0 {
 		return order
 	}
-	return cmp.Or(cmp.Compare(a.Generation, b.Generation), cmp.Compare(touched(a), touched(b)), cmp.Compare(phase(a), phase(b)))
+	return cmp.Or(cmp.Compare(a.Generation, b.Generation), cmp.Compare(Touched(a), Touched(b)), cmp.Compare(phase(a), phase(b)))
 }
 
 func compareEvents(a, b *telemetry.Event) int {
@@ -138,8 +138,8 @@ func compareBools(a, b bool) int {
 	return -1
 }
 
-// touched is the latest time that an object mentions, other than a deadline.
-func touched(o *telemetry.Object) telemetry.Time {
+// Touched is the latest time that an object mentions, other than a deadline.
+func Touched(o *telemetry.Object) telemetry.Time {
 	t := max(o.Created, o.Deleting)
 	for _, c := range o.Conditions {
 		t = max(t, c.Since, c.Checked)

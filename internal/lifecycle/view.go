@@ -81,7 +81,7 @@ func newView(s *State) *view {
 	var pods []*History
 	for ref, h := range s.Objects {
 		o := h.latest()
-		v.latest = max(v.latest, touched(o))
+		v.latest = max(v.latest, Touched(o))
 		if ref.Kind == "Pod" {
 			pods = append(pods, h)
 		} else if !s.deleted(o) && o.Deleting == 0 {
@@ -176,12 +176,12 @@ func (v *view) newPod(h *History) *pod {
 	}
 	for _, e := range v.events[last.Ref] {
 		if p.left == 0 && e.AboutUID == last.UID && e.Reason == "Killing" && strings.HasPrefix(e.Message, "Stopping container") &&
-			e.First > touched(last) && last.Phase != "Failed" {
+			e.First > Touched(last) && last.Phase != "Failed" {
 			p.left = e.First
 		}
 	}
 	if p.gone && p.left == 0 {
-		p.left = touched(last)
+		p.left = Touched(last)
 		if events := v.eventsOf(last); len(events) > 0 {
 			p.left = max(p.left, events[len(events)-1].Last)
 		}

@@ -15,13 +15,13 @@ demo: build
 	bin/epicenter demo
 
 test:
-	go test ./...
+	go test work
 
 lint:
 	hack/with lint hack/lint
 
 integration:
-	CGO_ENABLED=1 hack/with services go test -tags integration -run '^TestIntegration' ./...
+	CGO_ENABLED=1 hack/with services hack/each-module go test -tags integration -run '^TestIntegration' ./...
 
 accuracy: build
 	for suite in requests kubernetes knative outage cascade; do python3 $(CORPUS)/score bin/epicenter $(CORPUS)/$$suite || exit; done
@@ -39,3 +39,40 @@ bench:
 # Holds the tokenizer and the encoder to Python's transformers, which is a large install.
 test-bert:
 	CGO_ENABLED=1 hack/with bert go test -tags transformers ./internal/learn/bert
+
+# Putting Epicenter on a cluster: see docs/install.md. REGISTRY is yours to give, and INSTALL holds more flags for `epicenter install`.
+.PHONY: generate images deploy dist e2e
+NAMESPACE ?= epicenter
+SIZE ?= six
+ARCH ?= $(shell go env GOARCH)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+FUNCTIONS_six := $(wildcard functions/*)
+FUNCTIONS_one := .
+# ONNX Runtime goes into the images that score, which only Linux can build.
+WITH_ONNX := $(if $(filter Linux,$(shell uname)),hack/with services)
+SHIP = $(if $(FUNCTIONS_$(SIZE)),$(WITH_ONNX)) bin/ship -registry '$(REGISTRY)' -tag '$(VERSION)' -arch $(ARCH)
+
+bin/ship bin/generate: bin/%: $(wildcard deploy/go.* deploy/*/*.go)
+	GOWORK=off go build -C deploy -o ../$@ ./$*
+
+generate: bin/generate
+	go run ./hack/catalog | bin/generate
+
+images: bin/ship
+	$(SHIP) cmd/epicenter $(FUNCTIONS_$(SIZE))
+
+deploy: build bin/ship
+	$(SHIP) cmd/epicenter
+	bin/epicenter install --apply --no-functions --size $(SIZE) -n $(NAMESPACE) --registry '$(REGISTRY)' --tag '$(VERSION)' $(INSTALL)
+	$(SHIP) -deploy $(NAMESPACE) $(FUNCTIONS_$(SIZE))
+
+dist: export GOFLAGS += -trimpath
+dist: REGISTRY := epicenter
+dist: bin/ship
+	rm -rf dist
+	hack/dist dist '$(VERSION)' $(PLATFORMS)
+	$(SHIP) -save dist cmd/epicenter $(FUNCTIONS_six) $(FUNCTIONS_one)
+	cd dist && shasum -a 256 *.tar* >SHA256SUMS
+
+e2e: build bin/ship
+	$(WITH_ONNX) test/e2e/run -test.run '$(or $(value ONLY),EndToEnd)'

@@ -136,12 +136,12 @@ func (s size) sources(c catalog) []any {
 			objects.Spec.Resources = append(objects.Spec.Resources, sourcesv1.APIVersionKindSelector{APIVersion: version.String(), Kind: r.Kind})
 		}
 	}
-	return []any{objects, ping("sweep", "*/15 * * * *", s.entry), ping("training", "7 3 * * *", s.trainer)}
+	return []any{objects, ping("sweep", "*/15 * * * *", s.entry, "{}"), ping("training", "7 3 * * *", s.trainer, `{"train":true}`)}
 }
 
-func ping(source, schedule, function string) any {
+func ping(source, schedule, function, data string) any {
 	return &sourcesv1.PingSource{TypeMeta: kind("sources.knative.dev/v1", "PingSource"), ObjectMeta: named(source),
-		Spec: sourcesv1.PingSourceSpec{Schedule: schedule, SourceSpec: duckv1.SourceSpec{Sink: to(function)}}}
+		Spec: sourcesv1.PingSourceSpec{Schedule: schedule, ContentType: "application/json", Data: data, SourceSpec: duckv1.SourceSpec{Sink: to(function)}}}
 }
 
 func eventTypes(c catalog) (types []any) {

@@ -13,6 +13,8 @@ import (
 
 const otlpGRPC, otlpHTTP = 4317, 4318
 
+var settings = []corev1.EnvFromSource{{SecretRef: &corev1.SecretEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: name}}}}
+
 // base returns what every size needs: a namespace, a priority, and leave to read.
 func base(c catalog) []any {
 	namespace := &corev1.Namespace{TypeMeta: kind("v1", "Namespace"), ObjectMeta: clusterWide()}
@@ -48,7 +50,7 @@ func serve() []any {
 	c := container("serve", "serve", "50m", "128Mi", "1Gi")
 	c.Args = []string{"serve", "--listen", ":4318", "--cluster"}
 	c.Env = []corev1.EnvVar{{Name: "GOMEMLIMIT", Value: "896MiB"}}
-	c.EnvFrom = []corev1.EnvFromSource{{SecretRef: &corev1.SecretEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: name}}}}
+	c.EnvFrom = settings
 	c.VolumeMounts = []corev1.VolumeMount{{Name: "store", MountPath: "/store"}}
 	d := deployment(name, c, corev1.Volume{Name: "store", VolumeSource: corev1.VolumeSource{
 		PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: name},
@@ -82,6 +84,19 @@ func collector() []any {
 		corev1.ServicePort{Name: "grpc", Port: otlpGRPC, TargetPort: intstr.FromInt32(otlpGRPC)},
 		corev1.ServicePort{Name: "http", Port: otlpHTTP, TargetPort: intstr.FromInt32(otlpHTTP)},
 	)}
+}
+
+// doctor returns the pod in which `epicenter doctor` checks what only a pod can reach.
+func doctor() []any {
+	c := container("doctor", "serve", "10m", "32Mi", "256Mi")
+	c.EnvFrom = settings
+	return []any{&corev1.Pod{TypeMeta: kind("v1", "Pod"), ObjectMeta: named("doctor"), Spec: corev1.PodSpec{
+		RestartPolicy:         corev1.RestartPolicyNever,
+		ActiveDeadlineSeconds: new(int64(600)),
+		EnableServiceLinks:    new(false),
+		ServiceAccountName:    name,
+		Containers:            []corev1.Container{c},
+	}}}
 }
 
 // container returns one that meets the restricted Pod Security level, as func's do.

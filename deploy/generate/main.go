@@ -45,6 +45,7 @@ func generate(c catalog, folder string) error {
 	files := map[string][]any{
 		"base.yaml":        base(c),
 		"collector.yaml":   collector(),
+		"doctor.yaml":      doctor(),
 		"eventtypes.yaml":  eventTypes(c),
 		"serve/serve.yaml": serve(),
 	}

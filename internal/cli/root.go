@@ -39,6 +39,7 @@ func New() *cobra.Command {
 		diagnoseCommand(),
 		inspectCommand(),
 		evaluateCommand(),
+		installCommand(),
 		trainCommand(),
 		serveCommand(),
 		modelsCommand(),

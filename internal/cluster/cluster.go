@@ -40,8 +40,8 @@ type Client struct {
 
 var namespaceName = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`)
 
-// Connect reads the configuration. It sends nothing yet.
-func Connect(o Options) (*Client, error) {
+// Config reads the kubeconfig.
+func (o Options) Config() (*rest.Config, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath, rules.MigrationRules = o.Kubeconfig, nil
 	if o.Context != "" {
@@ -52,6 +52,15 @@ func Connect(o Options) (*Client, error) {
 		return nil, errors.New("no cluster is configured: set KUBECONFIG, or give --kubeconfig")
 	} else if err != nil {
 		return nil, fmt.Errorf("reading the kubeconfig: %w", err)
+	}
+	return config, nil
+}
+
+// Connect reads the configuration. It sends nothing yet.
+func Connect(o Options) (*Client, error) {
+	config, err := o.Config()
+	if err != nil {
+		return nil, err
 	}
 	c := &Client{timeout: 30 * time.Second, exclude: o.Exclude}
 	if config.Timeout > 0 {

@@ -1,0 +1,3 @@
+module github.com/epicenter-dev/epicenter/bench/empty
+
+go 1.26.0

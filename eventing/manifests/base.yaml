@@ -1,0 +1,105 @@
+# Written by `make generate`. `epicenter install` fills in the namespace, images and tokens.
+---
+apiVersion: v1
+kind: Namespace
+metadata:
+  labels:
+    app.kubernetes.io/part-of: epicenter
+    pod-security.kubernetes.io/enforce: restricted
+  name: epicenter
+spec: {}
+---
+apiVersion: scheduling.k8s.io/v1
+description: Epicenter is scheduled before ordinary pods and evicted after them, and
+  displaces none.
+kind: PriorityClass
+metadata:
+  labels:
+    app.kubernetes.io/part-of: epicenter
+  name: epicenter
+preemptionPolicy: Never
+value: 1000000
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  labels:
+    app.kubernetes.io/part-of: epicenter
+  name: epicenter
+  namespace: epicenter
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/part-of: epicenter
+  name: epicenter
+rules:
+- apiGroups:
+  - ""
+  resources:
+  - pods
+  - events
+  - services
+  - persistentvolumeclaims
+  - resourcequotas
+  - nodes
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - apps
+  resources:
+  - deployments
+  - replicasets
+  - statefulsets
+  - daemonsets
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - autoscaling
+  resources:
+  - horizontalpodautoscalers
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - eventing.knative.dev
+  resources:
+  - brokers
+  - triggers
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - serving.knative.dev
+  resources:
+  - services
+  - configurations
+  - revisions
+  - routes
+  - domainmappings
+  verbs:
+  - get
+  - list
+  - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/part-of: epicenter
+  name: epicenter
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: epicenter
+subjects:
+- kind: ServiceAccount
+  name: epicenter
+  namespace: epicenter

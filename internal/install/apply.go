@@ -1,0 +1,183 @@
+package install
+
+import (
+	"context"
+	"encoding/base64"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Complete adds to o what the cluster decides: whether functions may have a priority, and the tokens and other
+// variables of an earlier installation, so that an upgrade locks no sender out.
+func (c Cluster) Complete(ctx context.Context, o Options) (Options, error) {
+	if o.Size != Serve {
+		for _, api := range []string{"serving.knative.dev/v1", "eventing.knative.dev/v1"} {
+			if err := c.REST.Get().AbsPath("/apis", api).Do(ctx).Error(); apierrors.IsNotFound(err) {
+				return o, fmt.Errorf("the cluster has no %s: install Knative Serving and Eventing, or choose --size serve", api)
+			} else if err != nil {
+				return o, err
+			}
+		}
+		features, _ := c.Data(ctx, "ConfigMap", "knative-serving", "config-features") // unreadable counts as off
+		o.Prioritize = o.Prioritize || features["kubernetes.podspec-priorityclassname"] == "enabled"
+	}
+
+	earlier, found, err := c.Installed(ctx, o.Namespace)
+	if !found {
+		return o, err
+	}
+	secret, err := c.Data(ctx, "Secret", o.Namespace, Name)
+	if err != nil {
+		return o, err
+	}
+	derived, env := earlier.settings(), map[string]string{}
+	for variable, encoded := range secret {
+		if value, _ := base64.StdEncoding.DecodeString(encoded); string(value) != derived[variable] { // the API server encoded it
+			env[variable] = string(value)
+		}
+	}
+	maps.Copy(env, o.Env)
+	maps.DeleteFunc(env, func(_, value string) bool { return value == "" })
+	o.Env = env
+	return o, nil
+}
+
+// Apply creates or updates objects.
+func (c Cluster) Apply(ctx context.Context, objects []*Object) error {
+	for _, object := range objects {
+		if err := c.apply(ctx, object); err != nil {
+			return fmt.Errorf("%s: %w", Title(object), err)
+		}
+	}
+	return nil
+}
+
+func (c Cluster) apply(ctx context.Context, object *Object) error {
+	live, err := c.Get(ctx, object)
+	switch {
+	case apierrors.IsNotFound(err):
+	case err != nil:
+		return err
+	case live.GetDeletionTimestamp() != nil:
+		return fmt.Errorf("it is still being deleted: try again when 'kubectl get %s %s' no longer finds it", object.GetKind(), object.GetName())
+	case live.GetLabels()[partOf] == Name:
+	case object.GetKind() == "Namespace":
+		return nil // the user's own keeps its Pod Security level, and outlasts Epicenter
+	default:
+		return fmt.Errorf("it exists, and lacks the label %s=%s: delete it, or give Epicenter a namespace of its own", partOf, Name)
+	}
+
+	write := func() error {
+		_, err := c.Like(object).Apply(ctx, object.GetName(), object, metav1.ApplyOptions{FieldManager: Name, Force: true})
+		return err
+	}
+	err = write()
+	// These cannot be changed, and hold nothing that a sweep does not bring back.
+	if replaceable := object.GetKind() == "EventType"; replaceable && live != nil && apierrors.IsBadRequest(err) {
+		if err = c.Delete(ctx, object); err == nil {
+			err = write()
+		}
+	}
+	return err
+}
+
+// Wait returns when all objects are ready, or when ctx ends, with what the first of the others lacks.
+func (c Cluster) Wait(ctx context.Context, objects []*Object) error {
+	for _, object := range objects {
+		for why := "it is not ready"; ; {
+			now, err := c.Trouble(ctx, object)
+			if err == nil && now == "" {
+				break
+			} else if err == nil {
+				why = now
+			}
+			select {
+			case <-ctx.Done():
+				return fmt.Errorf("gave up waiting for %s: %s: see 'epicenter doctor -n %s'", Title(object), why, object.GetLabels()[instance])
+			case <-time.After(time.Second):
+			}
+		}
+	}
+	return nil
+}
+
+// Prune deletes what the installation in a namespace has beside keep. It never deletes a volume or the namespace.
+func (c Cluster) Prune(ctx context.Context, namespace string, keep []*Object, progress io.Writer) error {
+	// Senders come first, so that nothing is delivered to a function that has gone.
+	for _, kind := range []struct {
+		apiVersion, kind string
+		outside          bool // of the installation's namespace
+	}{
+		{"sources.knative.dev/v1", "ApiServerSource", false},
+		{"sources.knative.dev/v1", "PingSource", false},
+		{"apps/v1", "Deployment", false},
+		{"eventing.knative.dev/v1beta3", "EventType", false},
+		{"eventing.knative.dev/v1", "Trigger", false},
+		{"eventing.knative.dev/v1", "Broker", false},
+		{"serving.knative.dev/v1", "Service", false},
+		{"v1", "Service", false},
+		{"rbac.authorization.k8s.io/v1", "RoleBinding", true},
+		{"rbac.authorization.k8s.io/v1", "ClusterRoleBinding", true},
+		{"rbac.authorization.k8s.io/v1", "ClusterRole", true},
+		{"scheduling.k8s.io/v1", "PriorityClass", true},
+		{"v1", "ServiceAccount", false},
+		{"v1", "Secret", false},
+		{"v1", "ConfigMap", false},
+	} {
+		like, selector := Ref(kind.apiVersion, kind.kind, namespace, ""), partOf+"="+Name
+		if kind.outside {
+			like.SetNamespace("")
+			selector += "," + instance + "=" + namespace
+		}
+		list, err := c.Like(like).List(ctx, metav1.ListOptions{LabelSelector: selector})
+		if apierrors.IsNotFound(err) {
+			continue // no Knative
+		} else if err != nil {
+			return err
+		}
+		for _, object := range list.Items {
+			same := func(o *Object) bool {
+				return o.GroupVersionKind() == object.GroupVersionKind() && o.GetNamespace() == object.GetNamespace() && o.GetName() == object.GetName()
+			}
+			if len(object.GetOwnerReferences()) > 0 || slices.ContainsFunc(keep, same) { // Knative copies labels to what it makes
+				continue
+			}
+			if err := c.Delete(ctx, &object); err != nil {
+				return fmt.Errorf("%s: %w", Title(&object), err)
+			}
+			fmt.Fprintln(progress, "deleted", Title(&object))
+		}
+	}
+	return nil
+}
+
+// Uninstall deletes the installation in a namespace, and the namespace too if Apply made it and it holds no volume.
+// A store on S3 is not touched.
+func (c Cluster) Uninstall(ctx context.Context, namespace string, progress io.Writer) error {
+	if err := c.Prune(ctx, namespace, nil, progress); err != nil {
+		return err
+	}
+	live, err := c.Get(ctx, Ref("v1", "Namespace", "", namespace))
+	if err != nil || live.GetLabels()[partOf] != Name {
+		return unlessMissing(err)
+	}
+	volumes, err := c.Like(Ref("v1", "PersistentVolumeClaim", namespace, "")).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return err
+	}
+	if len(volumes.Items) > 0 {
+		fmt.Fprintf(progress, "kept the volume %s and its data; to delete them: kubectl delete namespace %s\n", volumes.Items[0].GetName(), namespace)
+		return nil
+	}
+	if err := c.Delete(ctx, live); err != nil {
+		return err
+	}
+	fmt.Fprintln(progress, "deleted", Title(live))
+	return nil
+}

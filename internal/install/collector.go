@@ -1,0 +1,19 @@
+package install
+
+import (
+	_ "embed"
+	"strings"
+
+	"github.com/epicenter-dev/epicenter/eventing"
+)
+
+//go:embed collector.yaml
+var collectorConfig string
+
+// CollectorConfig returns the settings of a Collector that feeds endpoint, and drops the telemetry of Epicenter's namespace.
+func CollectorConfig(namespace, endpoint string) string {
+	return strings.NewReplacer(
+		"{{.Namespace}}", namespace, "{{.Endpoint}}", endpoint,
+		"{{.TraceID}}", eventing.TraceID, "{{.Traceparent}}", eventing.Traceparent,
+	).Replace(collectorConfig)
+}

@@ -136,12 +136,20 @@ func (it *situation) feel(c channel, p pull, share float64, combine func(a, b fl
 // from the past do not: the members of one cascade all tell of the same event, so the strongest speaks for them.
 func (s *scene) spreadOnsets(f *frame) {
 	m := f.memory
+	contagion := m.afterOne
+	if len(f.fresh) > 1 {
+		contagion = m.afterSeveral
+	}
 	var anywhere pull
 	nodes, domains := make([]pull, len(m.space.nodes.size)), make([]pull, len(m.space.domains.size))
 	for i, origin := range f.fresh {
 		p := pull{fresh: i}
 		for k, scale := range pullScales {
 			p.left[k] = math.Exp(-f.horizons(origin.start) / scale)
+		}
+		f.spreadOverLinks(p)
+		for k := range p.left {
+			p.left[k] *= contagion // links carry their own odds
 		}
 		anywhere.join(p)
 		for _, node := range m.space.nodes.of[origin.who] {
@@ -152,7 +160,6 @@ func (s *scene) spreadOnsets(f *frame) {
 		}
 		f.spreadOverCalls(viaCallee, p, m.space.callers[origin.who])
 		f.spreadOverCalls(viaCaller, p, m.space.callees[origin.who])
-		f.spreadOverLinks(p)
 		if len(f.fresh)-i <= maxAlike {
 			for who, likeness := range s.likeness(origin) {
 				f.of[who].feel(viaMetrics, p, likeness, math.Max)

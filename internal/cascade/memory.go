@@ -42,7 +42,9 @@ type memory struct {
 	mean       float64   // onsets per workload and horizon
 	rate       []float64 // the same for each workload while healthy, shrunk towards the mean
 	recent     []float64 // and with older faults fading
-	links      map[int][]link
+	// How often any further fault came within a horizon of a lone onset, and of one with others in the window before it.
+	afterOne, afterSeveral float64
+	links                  map[int][]link
 }
 
 // A link is what followed the onsets of one workload in another.
@@ -75,6 +77,8 @@ func remember(r record, s space, now telemetry.Time, horizon time.Duration, popu
 	m.population = max(population, failed, 1)
 	m.mean = (float64(len(r.all)) + priorFaults) / (max(observed, lately) * float64(m.population))
 
+	m.afterOne, m.afterSeveral = m.contagion(now)
+
 	fade := func(ago float64) float64 { return math.Exp(-ago / lately) }
 	observedLately := lately * (1 - fade(observed))
 	for who, own := range r.of {
@@ -90,6 +94,21 @@ func remember(r record, s space, now telemetry.Time, horizon time.Duration, popu
 		m.recent[who] = (onsetsLately + priorFaults) / (max(observedLately-downLately, leastHealthy*observedLately) + priorFaults/m.rate[who])
 	}
 	return m
+}
+
+// contagion counts how often faults went on spreading, with Jeffreys' prior. Onsets at one instant count once.
+func (m *memory) contagion(now telemetry.Time) (afterOne, afterSeveral float64) {
+	var cases, spread [2]float64
+	for i, f := range until(m.all, now.Add(-m.horizon)) {
+		last := i+1 == len(m.all)
+		if !last && m.all[i+1].start == f.start {
+			continue
+		}
+		several := int(indicator(i > 0 && f.start.Sub(m.all[i-1].start) < m.window()))
+		cases[several]++
+		spread[several] += indicator(!last && m.all[i+1].start.Sub(f.start) <= m.horizon)
+	}
+	return (spread[0] + 0.5) / (cases[0] + 1), (spread[1] + 0.5) / (cases[1] + 1)
 }
 
 func (m *memory) window() time.Duration { return cascadeWindow * m.horizon }

@@ -127,21 +127,21 @@ func Compare(candidate, current *Model, recent *telemetry.Batch) (better bool, f
 	first, last := h.Span()
 	targets := h.workloads(candidate.Workloads)
 	grid := forecast.NewGrid(forecast.Ceil(first, h.Step), last.Add(-candidate.Horizon), h.Step)
-	grid = grid.Slice(max(0, grid.Len-maxRows/8/max(len(targets), 16)), grid.Len)
+	grid = grid.Slice(max(0, grid.Len-maxRows/16/max(len(targets), 16)), grid.Len)
 	trial := forecast.NewTrial(grid, candidate.Horizon, targets, h.Episodes())
-	ours, _, err := candidate.rank(h, trial, targets)
+	ours, err := candidate.precision(h, trial, targets)
 	if err != nil {
 		return false, figures
 	}
-	theirs, _, _ := current.rank(h, trial, targets) // a model that cannot run scores nothing
+	theirs, _ := current.precision(h, trial, targets) // a model that cannot run scores nothing
 	figures["recent_average_precision"], figures["current_average_precision"] = ours, theirs
 	return ours >= theirs, figures
 }
 
-// rank returns the average precision and ROC AUC of the model's forecasts for a trial of the sorted targets.
-func (m *Model) rank(h *History, trial *forecast.Trial, targets []string) (ap, auc float64, err error) {
+// precision returns the average precision of the model's forecasts for a trial of the sorted targets.
+func (m *Model) precision(h *History, trial *forecast.Trial, targets []string) (float64, error) {
 	said, k := newScores(len(targets), trial.Grid.Len), 0
-	err = m.Forecast(h, trial.Grid, func(rows []Row) error {
+	err := m.Forecast(h, trial.Grid, func(rows []Row) error {
 		for _, row := range rows {
 			if who, ok := slices.BinarySearch(targets, row.Target); ok {
 				said[who][k] = row.Probability
@@ -150,9 +150,6 @@ func (m *Model) rank(h *History, trial *forecast.Trial, targets []string) (ap, a
 		k++
 		return nil
 	})
-	if err != nil {
-		return 0, 0, err
-	}
-	ap, auc = trial.Ranking(said)
-	return ap, auc, nil
+	ap, _ := trial.Ranking(said)
+	return ap, err
 }

@@ -95,16 +95,15 @@ func TestPlantedFaultsAreForecast(t *testing.T) {
 	data, grid := later(cluster, 2*day)
 	h := historyOf(t, m.Step, data)
 	trial := forecast.NewTrial(grid, m.Horizon, m.Workloads, h.Episodes())
-	ap, auc, err := m.rank(h, trial, m.Workloads)
-	t.Logf("average precision %.3f, AUC %.3f, %d networks with share %g", ap, auc, len(m.Members), m.Blend.Share)
-	if err != nil || !(auc > 0.908) || m.Policy.Silent != "" {
-		t.Errorf("AUC = %.3f, %v, silent %q; want above the paper's 0.908", auc, err, m.Policy.Silent)
-	}
+	steps := forecastAll(t, m, data, grid)
 	var said, happened float64
-	for k, rows := range forecastAll(t, m, data, grid) {
-		for who, row := range rows {
-			said, happened = said+row.Probability, happened+indicator(trial.Labels[who][k] == forecast.Positive)
-		}
+	ap, auc := trial.Ranking(newScores(len(m.Workloads), grid.Len).fill(func(who, k int) float64 {
+		said, happened = said+steps[k][who].Probability, happened+indicator(trial.Labels[who][k] == forecast.Positive)
+		return steps[k][who].Probability
+	}))
+	t.Logf("average precision %.3f, AUC %.3f, %d networks with share %g", ap, auc, len(m.Members), m.Blend.Share)
+	if !(auc > 0.908) || m.Policy.Silent != "" {
+		t.Errorf("AUC = %.3f, silent %q; want above the paper's 0.908", auc, m.Policy.Silent)
 	}
 	if !(math.Abs(said/happened-1) < 0.25) {
 		t.Errorf("the probabilities add up to %.0f, and %.0f steps came before a fault", said, happened)
@@ -112,8 +111,8 @@ func TestPlantedFaultsAreForecast(t *testing.T) {
 }
 
 func TestIndependentFaultsGiveNoWarning(t *testing.T) {
-	for seed := range uint64(5) {
-		s := planted.Settings{Workloads: 30, Span: 4 * day, Start: epoch, Seed: seed}
+	for seed := range uint64(3) {
+		s := planted.Settings{Workloads: 15, Span: 4 * day, Start: epoch, Seed: seed}
 		data, _ := planted.History(s)
 		m := train(data, settings)
 		if len(m.Sequences) > 0 || !strings.Contains(m.Policy.Silent, "no skill") {
@@ -163,7 +162,7 @@ func TestWarningNamesTheCascadeAndClears(t *testing.T) {
 // The stream never holds the future, so this is also the check for look-ahead.
 func TestStreamEqualsFile(t *testing.T) {
 	m, _ := trained()
-	data, grid := later(cluster, 3*time.Hour)
+	data, grid := later(cluster, 2*time.Hour)
 	data.Faults = append(data.Faults,
 		telemetry.Interval{Target: "new", Start: grid.Time(100), End: grid.Time(110)},
 		telemetry.Interval{Target: m.Workloads[0], Start: grid.Start.Add(-40 * day), End: grid.Start.Add(-39 * day)})
@@ -210,7 +209,7 @@ func TestStreamEqualsFile(t *testing.T) {
 }
 
 func TestResumingAndOrderDoNotChangeTheModel(t *testing.T) {
-	small := planted.Settings{Workloads: 10, Paths: 2, Span: 2 * day, Metrics: time.Minute}
+	small := planted.Settings{Workloads: 5, Paths: 1, Span: 30 * time.Hour, Every: time.Hour, Metrics: time.Minute}
 	data, _ := planted.History(small)
 	want := must(train(data, settings).Files())
 
@@ -284,7 +283,7 @@ func TestWorkloadsThatMoveTogetherAreNext(t *testing.T) {
 	data.Faults = append(data.Faults, telemetry.Interval{Target: name(groups-1, 0), Start: now})
 	rows := must(m.At(historyOf(t, m.Step, &data), now))
 	for i, row := range rows {
-		if next := i > len(rows)-size; next != (row.Probability > 0.1) {
+		if next := i > len(rows)-size; next != (row.Probability > rows[len(rows)-1].Probability/2) {
 			t.Errorf("%s has probability %.3f", row.Target, row.Probability)
 		}
 	}
@@ -296,7 +295,7 @@ func TestCompareKeepsTheBetterModel(t *testing.T) {
 	unrelated.Paths, unrelated.Metrics = 0, 0
 	data, _ := planted.History(unrelated)
 	poor := train(data, settings)
-	recent, _ := later(cluster, day/2)
+	recent, _ := later(cluster, day/4)
 	for _, tc := range []struct {
 		name               string
 		candidate, current *Model

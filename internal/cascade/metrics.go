@@ -185,8 +185,8 @@ func (m metrics) changes(list []changes, who, step int) []changes {
 }
 
 // likeness returns, for each workload, how closely its metrics moved with one's up to t: the square of the mean
-// correlation of their changes. Workloads that rise and fall together share traffic, a host or a dependency,
-// so this is spatial correlation where no call graph or placement says so. It is nil if there is nothing to compare.
+// correlation of their changes, less what luck gives. Workloads that rise and fall together share traffic, a host or
+// a dependency, so this is spatial correlation where no call or placement says so. It is nil if there is nothing to compare.
 func (m metrics) likeness(who int, t telemetry.Time) []float64 {
 	step := m.stepOf(t)
 	own := m.changes(nil, who, step)
@@ -206,7 +206,8 @@ func (m metrics) likeness(who int, t telemetry.Time) []float64 {
 			}
 		}
 		if other != who && total > 0 {
-			likeness[other] = float64(total*total) / float64(len(own)*len(theirs))
+			const luck = 4.0 / baselineSteps // the square of two standard errors of one correlation
+			likeness[other] = max(0, float64(total*total)/float64(len(own)*len(theirs))-luck/float64(len(own)))
 		}
 	}
 	return likeness

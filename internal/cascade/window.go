@@ -7,9 +7,11 @@ import (
 )
 
 const (
-	windowSteps = 8
-	inputs      = 12 + resourceSlots
-	windowSize  = windowSteps * inputs
+	windowSteps     = 8
+	ownInputs       = 3
+	neighbourInputs = 8
+	inputs          = ownInputs + neighbourInputs + 1 + resourceSlots
+	windowSize      = windowSteps * inputs
 )
 
 // shape is small because faults are few, and every member runs for every workload at every step.
@@ -31,9 +33,8 @@ func (it *situation) inputs() [inputs]float32 {
 	return [inputs]float32{
 		float32(indicator(it.faulty)), scaled(t[termRecent]), scaled(t[termRelapse+1]),
 		scaled(it.correlatedDown), scaled(slow(viaRule)), scaled(t[termDue]), scaled(slow(viaCompany)),
-		scaled(it.calleesDown), scaled(slow(viaCallee) + slow(viaCaller) + slow(viaNode) + slow(viaDomain)), scaled(slow(viaMetrics)),
-		scaled(slow(viaAny)), float32(it.strain.worst),
-		float32(r[0]), float32(r[1]), float32(r[2]), float32(r[3]),
+		scaled(it.calleesDown), scaled(slow(viaCallee) + slow(viaCaller) + slow(viaNode) + slow(viaDomain)), scaled(slow(viaMetrics)), scaled(slow(viaAny)),
+		float32(it.strain.worst), float32(r[0]), float32(r[1]), float32(r[2]), float32(r[3]),
 	}
 }
 

@@ -51,7 +51,11 @@ func roleOf(s *telemetry.Span) Role {
 	case s.Source.Revision != "": // a user's Service may have any name
 		return Function
 	}
-	return components[s.Source.Service]
+	role := components[s.Source.Service]
+	if role == Broker && strings.Contains(s.Name, "/triggers/") {
+		return Trigger // the channel's attempts at one subscriber
+	}
+	return role
 }
 
 // Waits reports whether the node is the activator's wait for a pod, to which a cold start's phases belong.
@@ -91,8 +95,8 @@ func (b *builder) named(s *telemetry.Span, role Role) *telemetry.Source {
 			Service: s.Attributes.Get(attrService), Namespace: s.Attributes.Get(attrNamespace), Revision: s.Attributes.Get(attrRevision),
 		}
 	case Trigger, Ingress:
-		if s.Kind == telemetry.Client {
-			source.Namespace, source.Service = Addressee(s)
+		if namespace, name := Addressee(s); s.Kind == telemetry.Client && namespace != s.Source.Namespace {
+			source.Namespace, source.Service = namespace, name
 		}
 	default:
 		return s.Source

@@ -98,6 +98,23 @@ func (t *tree) findParents() {
 			l.parent = t.enclosing(i)
 			l.adopted = l.parent >= 0
 		}
+		if s.Kind == telemetry.Server {
+			t.nestInTwin(i)
+		}
+	}
+}
+
+// nestInTwin hangs span i from its twin, if it has one. Knative's Broker is instrumented twice,
+// so one call has two answers, of which the outer has no children.
+func (t *tree) nestInTwin(i int) {
+	const nearby = 16
+	s := t.spans[i]
+	for j := i - 1; j >= max(0, i-nearby); j-- {
+		twin := t.spans[j]
+		if twin.Parent == s.Parent && twin.Kind == telemetry.Server && twin.End >= s.End && *twin.Source == *s.Source {
+			t.links[i].parent, t.links[i].adopted = int32(j), false
+			return
+		}
 	}
 }
 

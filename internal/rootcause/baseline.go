@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/epicenter-dev/epicenter/internal/callgraph"
+	"github.com/epicenter-dev/epicenter/internal/incident"
 	"github.com/epicenter-dev/epicenter/internal/telemetry"
 )
 
@@ -18,6 +19,7 @@ const (
 	warmFloor  = 5 * time.Millisecond
 	coldFloor  = 100 * time.Millisecond  // a new process has yet to connect and fill its caches
 	phaseFloor = 1500 * time.Millisecond // Kubernetes gives its times in whole seconds
+	drainFloor = 35 * time.Second        // queue-proxy waits for 30 s of quiet, unless it has had them already
 )
 
 // A band is the usual range of a duration.
@@ -69,15 +71,15 @@ func (m *Model) timingOf(n, callee *callgraph.Node) (timing, bool) {
 	if t, ok := m.Timings[timingKey(n, callee)]; ok {
 		return t, true
 	}
-	if t, ok := m.Timings[pooledKey(n, callee)]; ok || rare(n) {
-		if callee != nil {
+	if t, ok := m.Timings[pooledKey(n, callee)]; ok || !n.Cold || n.Waits() {
+		if ok && callee != nil {
 			t.Own.Limit, t.Total.Limit = 3*t.Own.Limit, longest // hops differ, and what lies beyond them is not alike at all
 		}
 		return t, ok
 	}
 	asWarm := *n
 	asWarm.Cold = false
-	t, ok := m.Timings[timingKey(&asWarm, callee)]
+	t, ok := m.timingOf(&asWarm, callee)
 	t.Own.Limit += 5 * coldFloor
 	t.Total.Limit += 5 * phaseFloor
 	return t, ok
@@ -85,6 +87,8 @@ func (m *Model) timingOf(n, callee *callgraph.Node) (timing, bool) {
 
 func floorOf(n *callgraph.Node) time.Duration {
 	switch {
+	case n.Op.Stage == incident.Termination && n.Op.Name == "drain":
+		return drainFloor
 	case rare(n):
 		return phaseFloor
 	case n.Cold:

@@ -24,11 +24,21 @@ type suspect struct {
 	victims  []string // workloads whose findings follow from its own
 }
 
+// alarming reports whether the suspect deserves an incident: it has a finding that is sure by itself,
+// or its requests and its metrics agree.
 func (s *suspect) alarming() bool {
-	return s.score >= alarmScore && slices.ContainsFunc(s.findings, func(f *finding) bool {
+	var requests, meters bool
+	for _, f := range s.findings {
 		harmless := f.Kind == linesCut && len(s.victims) == 0 && f.Where.Revision != s.learned // a release may just have dropped a line
-		return f.alarming && f.strength >= 0.8*alarmScore && !harmless
-	})
+		if s.score < alarmScore || f.strength < 0.8*alarmScore || harmless {
+			continue
+		}
+		requests, meters = requests || f.meter == nil, meters || f.meter != nil
+		if f.alarming || requests && meters {
+			return true
+		}
+	}
+	return false
 }
 
 // suspects returns everyone against whom there is a finding, likeliest origin first.
@@ -51,7 +61,7 @@ func (m *Model) suspects(s *Summary) []*suspect {
 			all = append(all, index[id])
 		}
 		index[id].findings = append(index[id].findings, f)
-		if f.leader != "" && f.alarming {
+		if f.leader != "" && f.leader != f.blamed.String() && f.alarming {
 			victims[f.leader] = append(victims[f.leader], f.blamed.String())
 		}
 	}

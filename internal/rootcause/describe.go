@@ -26,7 +26,7 @@ func (m *Model) cause(s *suspect, all []*suspect) incident.Cause {
 	if top.Kind == unexplained {
 		c.Basis = incident.Model
 	}
-	if top.leader != "" {
+	if top.leader != "" && top.leader != s.service.String() {
 		c.Summary = strings.TrimSuffix(c.Summary, ".") + ", after " + top.leader + " went wrong."
 	}
 	var where telemetry.Source
@@ -53,12 +53,14 @@ func (m *Model) cause(s *suspect, all []*suspect) incident.Cause {
 	return c
 }
 
-// telling returns the finding that best says what is wrong. An exhausted resource explains slowness, so it comes first.
+// telling returns the finding that best says what is wrong. Want of memory explains busy CPUs, and both explain slowness.
 func (s *suspect) telling() *finding {
 	top := s.findings[0]
-	for _, f := range s.findings {
-		if top.Kind.timed() && f.meter != nil && f.strength >= 0.6*alarmScore || top.Kind == unexplained && f != top && f.strength >= top.strength/2 {
-			return f
+	for _, f := range s.findings[1:] {
+		scarce := f.meter != nil && f.strength >= 0.6*alarmScore
+		if scarce && (top.Kind.timed() || top.meter != nil && top.Kind != swollen && f.Kind == swollen) ||
+			top.Kind == unexplained && f.strength >= top.strength/2 {
+			top = f
 		}
 	}
 	return top
@@ -91,6 +93,9 @@ func (f *finding) verdict() (reason, summary, next string) {
 		return "network-delay", fmt.Sprintf("%s loses %s %s, where %s is usual.", name, seen, f.hop(), usual),
 			"The time is lost outside its code: check its pod's network, and whether its node or CPU limit starves it."
 	case failure:
+		if f.Role == callgraph.Platform {
+			return "slow-" + string(f.stage), fmt.Sprintf("Requests to %s fail while they wait for %s.", name, where), slowAdvice[f.stage]
+		}
 		return "server-error", fmt.Sprintf("%s fails in %s of %s.", name, percent(f.share()), where), "Open an example trace, and read the logs of the span that failed."
 	case errorLine, warningLine:
 		return "application-error", fmt.Sprintf("%s logs %s that it seldom does.", name, f.levelName()), "Read the lines above, and what changed in that code."
@@ -111,6 +116,7 @@ var slowAdvice = map[incident.Stage]string{
 	incident.Delivery:    "Check the Broker's load and logs, and the Trigger's retries.",
 	incident.Admission:   "Check the autoscaler, the controller manager and admission webhooks.",
 	incident.Scheduling:  "Check the scheduler, and whether the nodes have room.",
+	incident.Init:        "Check the node's kubelet, its network plugin and the pod's volumes.",
 	incident.ImagePull:   "Check the registry, the image's size and the node's kubelet.",
 	incident.Start:       "Check the node's kubelet and container runtime, and what the process does at start.",
 	incident.Readiness:   "Check what the process does before it listens, and its readiness probe.",

@@ -111,7 +111,11 @@ func (m *Model) weigh(key uint64, s *sign, trials *timeline) finding {
 		evidence := f.evidence(healthy, ticks) - 2*math.Log(float64(len(odd))/float64(max(1, stretch[1]-stretch[0])))
 		lasts := max(float64(f.trials)/float64(max(1, since)), min(1, float64(f.ended.Sub(f.began))/float64(lasting)))
 		f.strength = m.harm(&f) * f.reach() * (0.4 + 0.6*lasts) * (1 - math.Exp(-max(0, evidence-1)/5))
-		f.alarming = evidence >= alarmEvidence && (s.Rare || ticks >= 3 || ticks == len(odd) && f.odd.Count >= 10)
+		f.alarming = evidence >= alarmEvidence && (s.Rare || ticks >= 3 || ticks >= 2 && s.Kind == failure || ticks == len(odd) && f.odd.Count >= 10)
+		if s.Rare && s.Types == nil && s.Stage != incident.Termination {
+			// No request waited for these pods, and the kubelet may note readiness a whole probe period late.
+			f.strength *= 1 - math.Pow(0.6, float64(f.odd.Count))
+		}
 		if f.strength > best.strength {
 			best = f
 		}

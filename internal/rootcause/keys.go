@@ -85,7 +85,7 @@ const (
 
 func climate(n *callgraph.Node) uint64 {
 	switch {
-	case !n.Cold || n.Op.Role == callgraph.Platform:
+	case !n.Cold:
 		return warm
 	case n.Waits() && n.Own < n.Span.Duration():
 		return coldWithPhases

@@ -210,7 +210,7 @@ func (m *meter) judge(l level) (finding, bool) {
 	if k == busy { // twice the usual CPU may be twice the traffic; ten times is not
 		f.strength *= 1 - 0.8*limit/f.use
 	}
-	f.alarming = k != busy && f.ended.Sub(f.began) >= 15*time.Second
+	f.alarming = k != busy && f.ended.Sub(f.began) >= 10*time.Second
 	return f, true
 }
 

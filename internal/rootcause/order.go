@@ -24,7 +24,7 @@ func (o *observer) order() {
 	for i := range o.deviations {
 		d := &o.deviations[i]
 		if d.kind.timed() {
-			d.leader = o.heldUpBy(d, late)
+			d.leader = o.heldUpBy(d, wrong, late)
 		} else {
 			d.leader = o.misledBy(d, wrong, late)
 			if d.surprise >= 0.5 && harms[d.kind] >= harms[linesCut] && len(wrong) < maxLeaders {
@@ -40,13 +40,32 @@ func queues(n *callgraph.Node) bool {
 	return n.Waits() && !n.Cold || n.Op.Role == callgraph.QueueProxy && n.Op.Name == "kn.queueproxy.wait"
 }
 
-// heldUpBy finds what made a queue long: the slowest work of the call that waited. Other own times follow from nothing.
-func (o *observer) heldUpBy(d *deviation, late []int) int {
-	n := &o.graph.Nodes[d.node]
-	if !queues(n) || n.Parent < 0 {
-		return -1
+// heldUpBy finds what made a span wait. In a queue that is the slowest work of the call that waited,
+// and elsewhere a failure beneath it, after which it backs off. Other own times follow from nothing.
+func (o *observer) heldUpBy(d *deviation, wrong, late []int) int {
+	if n := &o.graph.Nodes[d.node]; queues(n) && n.Parent >= 0 {
+		return o.slowestBeneath(n.Parent, late)
 	}
-	return o.slowestBeneath(n.Parent, late)
+	if i := o.firstBeneath(d.node, wrong); i >= 0 && o.deviations[i].kind == failure {
+		return o.origin(i)
+	}
+	return -1
+}
+
+func (o *observer) firstBeneath(top int, among []int) int {
+	for _, i := range among {
+		if at := o.deviations[i].node; top < at && at < o.graph.Nodes[top].End {
+			return i
+		}
+	}
+	return -1
+}
+
+func (o *observer) origin(i int) int {
+	if leader := o.deviations[i].leader; leader >= 0 {
+		return leader
+	}
+	return i
 }
 
 func (o *observer) slowestBeneath(top int, late []int) int {
@@ -62,19 +81,21 @@ func (o *observer) slowestBeneath(top int, late []int) int {
 // misledBy finds what made a span misbehave: the first thing to go wrong beneath it, or a callee that used up its time,
 // or else the first thing to go wrong in the request, since bad data travels down as well as up.
 func (o *observer) misledBy(d *deviation, wrong, late []int) int {
-	n := &o.graph.Nodes[d.node]
-	leader := -1
-	if at := slices.IndexFunc(wrong, func(i int) bool { return d.node < o.deviations[i].node && o.deviations[i].node < n.End }); at >= 0 {
-		leader = wrong[at]
-	} else if i := o.slowestBeneath(d.node, late); i >= 0 && o.graph.Nodes[o.deviations[i].node].Own >= n.Span.Duration()/2 {
-		leader = i
-	} else if len(wrong) > 0 {
+	leader := o.firstBeneath(d.node, wrong)
+	if i := o.slowestBeneath(d.node, late); leader < 0 && i >= 0 {
+		n, cause := &o.graph.Nodes[d.node], &o.graph.Nodes[o.deviations[i].node]
+		if cause.Own >= n.Span.Duration()/2 && (d.kind == failure || o.deviations[i].blamed != d.blamed) {
+			return i
+		}
+	}
+	if leader < 0 && len(wrong) > 0 {
 		leader = wrong[0]
 	}
-	if leader >= 0 && o.deviations[leader].leader >= 0 {
-		leader = o.deviations[leader].leader
+	if leader < 0 {
+		return -1
 	}
-	if leader < 0 || o.deviations[leader].blamed == d.blamed {
+	leader = o.origin(leader)
+	if first := &o.deviations[leader]; first.blamed == d.blamed && !first.kind.timed() {
 		return -1
 	}
 	return leader

@@ -36,7 +36,7 @@ type fault struct {
 
 	moment  moment
 	lasts   time.Duration // zero for the rest of the episode
-	damages bool          // its pods are replaced afterwards
+	damages bool          // it leaves its mark on a running pod
 	inject  injector
 }
 

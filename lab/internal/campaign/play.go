@@ -126,9 +126,10 @@ func (p player) strike(ctx context.Context, f *fault, struck chan<- struct{}, ov
 		<-over
 	}
 	f.End = time.Now()
-	if err := undo(); err != nil || !f.damages {
+	if err := undo(); err != nil || !f.damages && f.moment != starting {
 		return err
 	}
+	// No later case may hold a pod that still tells of this fault.
 	return p.Replace(ctx, f.Service)
 }
 

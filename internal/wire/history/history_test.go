@@ -3,6 +3,8 @@ package history
 import (
 	"errors"
 	"math"
+	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -147,4 +149,23 @@ func FuzzRead(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestMangledDatesAreReadOrRefused(t *testing.T) {
+	const alphabet = "0123456789 ,./:-+()TZAPMampUCGndths"
+	random := rand.New(rand.NewPCG(1, 1))
+	dates := []string{
+		"Sat Feb 3 15:04:05 UTC 2024", "February 3rd, 2024 at 3:04pm", "2024-02-03 15:04:05.123 +0100 CET", "3 February 2024, 15:04",
+		"Saturday, 03-Feb-24 15:04:05 GMT+0100 (CET)", "2024/2/3 3:04:05 PM", "2024.02.03", "03-Feb-2024",
+	}
+	for range 30_000 {
+		date := []byte(dates[random.IntN(len(dates))])
+		for range 1 + random.IntN(3) {
+			i := random.IntN(len(date))
+			date = slices.Replace(date, i, min(len(date), i+random.IntN(5)), alphabet[random.IntN(len(alphabet))])
+		}
+		if at, err := new(style).time(string(date)); err == nil && at <= 0 {
+			t.Fatalf("%q gave %d", date, at)
+		}
+	}
 }

@@ -38,7 +38,9 @@ func (m Metrics) Add(piece telemetry.Series, step time.Duration) error {
 			return nil
 		}
 	}
-	order := func(a, b telemetry.Sample) int { return cmp.Or(cmp.Compare(a.Time, b.Time), cmp.Compare(a.Value, b.Value)) }
+	order := func(a, b telemetry.Sample) int {
+		return cmp.Or(cmp.Compare(a.Time, b.Time), cmp.Compare(a.Value, b.Value))
+	}
 	settled := After(s.Samples, Ceil(slices.MinFunc(piece.Samples, order).Time, step).Add(-step))
 	all := append(s.Samples, piece.Samples...)
 	slices.SortFunc(all[settled:], order)

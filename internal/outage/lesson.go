@@ -161,42 +161,43 @@ const (
 	maxSignals = 64     // that a specialist sees one by one; the others count through its lifts
 )
 
-// specialists learns one for each of the designs, for the i-th target.
-func (l lesson) specialists(p *pooled, i int, wanted ...design) []*specialist {
-	var lifts [2]lift
+// table begins the i-th target's specialist in the Full mode, and returns its rows, on top of the pooled model.
+func (l lesson) table(p *pooled, i int) (full specialist, d boost.Data, rows sample) {
 	var lifted [2]weighting
 	for j, reach := range [2][2]time.Duration{{0, l.ahead()}, {l.Step / 4, l.Step / 4}} {
 		seen := l.observe(l.all, l.episodes[i], reach[0], reach[1])
-		lifts[j], lifted[j] = l.learnLift(seen, []int{bySignal, byInstance, byStream}, l.begin(), l.end(), l.Step)
+		full.Lifts[j], lifted[j] = l.learnLift(seen, []int{bySignal, byInstance, byStream}, l.begin(), l.end(), l.Step)
 	}
-	rows := newSample(l.labels[i], maxSample)
+	full.Signals, rows = l.screen(l.labels[i], maxSignals), newSample(l.labels[i], maxSample)
 	f := p.scene(l.timeline).frame(l.over(l.grid, rows.steps))
-	offsets := f.pooledScores(i, l.targets[i])
-	floats.AddConst(rows.shift, offsets)
-	all := l.screen(l.labels[i], maxSignals)
-	columns := f.columns(lifted, all)
+	d = boost.Data{Columns: f.columns(lifted, full.Signals), Labels: rows.labels, Offsets: f.pooledScores(i, l.targets[i])}
+	floats.AddConst(rows.shift, d.Offsets)
+	return full, d, rows
+}
 
-	var made []*specialist
-	fits := map[bool]specialist{} // by mode
-	for _, design := range wanted {
-		s, ok := fits[design.Related]
-		if !ok {
-			if s = (specialist{Lifts: lifts, Signals: all}); design.Related {
-				s.Signals = l.related(i, all)
+// specialists learns one for each of the designs, for the i-th target.
+func (l lesson) specialists(p *pooled, i int, wanted ...design) []*specialist {
+	full, table, rows := l.table(p, i)
+	made := make([]*specialist, len(wanted))
+	for _, related := range []bool{false, true} {
+		if !slices.ContainsFunc(wanted, func(d design) bool { return d.Related == related }) {
+			continue
+		}
+		base := full
+		if related {
+			base.Signals = l.related(i, full.Signals)
+		}
+		d := boost.Data{Columns: narrow(table.Columns, full.Signals, base.Signals), Labels: table.Labels, Offsets: slices.Clone(table.Offsets)}
+		base.Linear = ridge(d, tune("OWN", 100), rows.positives(), len(l.episodes[i]))
+		floats.Scale(tune("SHARE", 1), base.Linear.Weights)
+		base.Linear.Bias *= tune("SHARE", 1)
+		base.Linear.AddScores(d.Offsets, d.Columns)
+		for j, design := range wanted {
+			if s := base; design.Related == related {
+				s.design, s.Forest = design, l.trees(d, design.SMOTE)
+				s.Trees, made[j] = len(s.Forest), &s
 			}
 		}
-		d := boost.Data{Columns: narrow(columns, all, s.Signals), Labels: rows.labels, Offsets: offsets}
-		if !ok {
-			s.Linear = ridge(d, tune("OWN", 100), rows.positives(), len(l.episodes[i]))
-			floats.Scale(tune("SHARE", 1), s.Linear.Weights)
-			s.Linear.Bias *= tune("SHARE", 1)
-			fits[design.Related] = s
-		}
-		d.Offsets = slices.Clone(offsets)
-		s.Linear.AddScores(d.Offsets, d.Columns)
-		s.design, s.Forest = design, l.trees(d, design.SMOTE)
-		s.Trees = len(s.Forest)
-		made = append(made, &s)
 	}
 	return made
 }

@@ -45,9 +45,6 @@ type correlations struct {
 }
 
 func correlate(parts []moments) correlations {
-	if len(parts) == 0 {
-		return correlations{}
-	}
 	width := len(parts[0].sums)
 	c, sums := correlations{r: square[float64](width)}, make([]float64, width)
 	for _, m := range parts {

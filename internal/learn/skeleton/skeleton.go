@@ -28,7 +28,7 @@ type Edge struct {
 // of Colombo and Maathuis (2014) with Fisher's z test. A constant column has no edges. A column that
 // repeats an earlier one is joined to it alone, since each would otherwise explain the other's edges away.
 func Find(columns [][]float32, s Settings) []Edge {
-	if len(columns) < 2 {
+	if len(columns) < 2 || len(columns[0]) == 0 {
 		return nil
 	}
 	parts := blockMoments(columns)

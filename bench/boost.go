@@ -47,7 +47,7 @@ func denseTable() (d boost.Data, err error) {
 		d.Columns = append(d.Columns, normal(r, rows))
 	}
 	for i, noise := range normal(r, rows) {
-		d.Labels = append(d.Labels, d.Columns[0][i]*d.Columns[1][i]+d.Columns[2][i]+noise > 1)
+		d.Labels = append(d.Labels, max(d.Columns[0][i], d.Columns[1][i])+d.Columns[2][i]+noise > 1)
 	}
 	return d, nil
 }

@@ -102,8 +102,8 @@ func (t *Trial) Policy(probabilities, pastRate [][]float64, budget float64) Poli
 
 func (t *Trial) days() float64 { return float64(t.Grid.Len) * t.Grid.Step.Hours() / 24 }
 
-// threshold finds the lowest score that keeps within the budget. It never goes down to the median:
-// a warning that stands half of the time says nothing.
+// threshold finds the lowest score that keeps within the budget, and the highest that foresees as much nearly as early,
+// and goes halfway between them. It never goes down to the median: a warning that stands half of the time says nothing.
 func (t *Trial) threshold(scores [][]float64, budget float64) Policy {
 	const hysteresis = 0.8 // a warning clears below this share of the odds that raised it
 	var cuts []float64
@@ -114,15 +114,21 @@ func (t *Trial) threshold(scores [][]float64, budget float64) Policy {
 	slices.Sort(cuts)
 	cuts = slices.Compact(cuts[len(cuts)/2:])
 	cuts = append(cuts, math.Nextafter(cuts[len(cuts)-1], math.Inf(1)))
-	at := func(i int) Policy {
-		// Halfway down to the next score seen gives the same backtest, and some room for the future.
-		raise := max((cuts[i]+cuts[i+1])/2, math.Nextafter(cuts[i], math.Inf(1)))
+	policy := func(raise float64) Policy {
 		lower := hysteresis * raise / (1 - (1-hysteresis)*min(raise, 1))
 		return Policy{Step: t.Grid.Step, Horizon: t.Horizon, Budget: budget, Raise: raise, Clear: max(lower, math.Nextafter(cuts[0], raise))}
 	}
-	return at(sort.Search(len(cuts)-2, func(i int) bool {
-		return float64(t.replay(scores, at(i)).FalseAlarms) <= budget*t.days()
-	}))
+	within := func(p Policy) bool { return float64(t.replay(scores, p).FalseAlarms) <= budget*t.days() }
+	low := 1 + sort.Search(len(cuts)-2, func(i int) bool { return within(policy(cuts[i+1])) })
+	best := t.replay(scores, policy(cuts[low]))
+	high := low + sort.Search(len(cuts)-1-low, func(i int) bool {
+		r := t.replay(scores, policy(cuts[low+i+1]))
+		return r.Hits < best.Hits || r.Lead < best.Lead-best.Lead.Abs()/10
+	})
+	if p := policy(max((cuts[low-1]+cuts[high])/2, math.Nextafter(cuts[low-1], cuts[low]))); within(p) {
+		return p
+	}
+	return policy(cuts[low]) // false alarms do not always fall as the threshold rises
 }
 
 // replay runs the warnings of a live Tracker over the trial.
@@ -145,6 +151,7 @@ func (t *Trial) replay(scores [][]float64, p Policy) Record {
 // on average precision in nearly all resamples of the trial's blocks of time.
 func (t *Trial) lackOfSkill(scores, pastRate [][]float64) string {
 	const minEpisodes, resamples, confidence = 5, 400, 0.95
+	const margin = 1.05 // average precision favours any scores that vary, even at random
 	episodes := 0
 	for _, list := range t.episodes {
 		episodes += len(between(list, t.Grid.Start, t.Grid.Time(t.Grid.Len)))
@@ -165,12 +172,12 @@ func (t *Trial) lackOfSkill(scores, pastRate [][]float64) string {
 			weights[random.IntN(blocks)]++
 		}
 		ap, toBeat := compare(&weights)
-		wins += indicator(ap > toBeat)
+		wins += indicator(ap > margin*toBeat)
 	}
 	if wins >= confidence*resamples {
 		return ""
 	}
 	ap, toBeat := compare(evenly())
-	return fmt.Sprintf("no skill over the past rate: average precision on held-out time is %.3f against %.3f, and better in %.0f%% of resamples where %.0f%% are needed",
+	return fmt.Sprintf("no skill over the past rate: average precision on held-out time is %.3f against %.3f, and clearly better in %.0f%% of resamples where %.0f%% are needed",
 		ap, toBeat, 100*wins/resamples, 100*confidence)
 }

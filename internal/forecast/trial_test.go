@@ -55,9 +55,20 @@ func TestCalibrateUndoesOverconfidence(t *testing.T) {
 func TestThresholdSpendsTheBudget(t *testing.T) {
 	trial, truth := drawn(1)
 	for _, budget := range []float64{0, 1, 10} {
-		if m := trial.Measure(mapped(truth, Sigmoid), budget); !(m.FalsePerDay <= budget && m.FalsePerDay >= 0.9*budget) {
+		if m := trial.Measure(mapped(truth, Sigmoid), budget); !(m.FalsePerDay <= budget && m.FalsePerDay >= 0.7*budget) {
 			t.Errorf("a budget of %v gave %+v", budget, m)
 		}
+	}
+}
+
+func TestThresholdBuysNoFalseAlarmsForNothing(t *testing.T) {
+	trial, scores := drawn(1)
+	scores = mapped(scores, func(x float64) float64 { return Sigmoid(x) / 10 })
+	for k, label := range trial.Labels[0] {
+		scores[0][k] += 0.8 * indicator(label == Positive)
+	}
+	if m := trial.Measure(scores, 10); m.F1 != 1 {
+		t.Errorf("got %+v", m)
 	}
 }
 

@@ -102,7 +102,8 @@ func (l lesson) ahead() time.Duration { return max(l.Horizon, l.Step) }
 
 // ridge fits weights that are never negative: with few outages, an alert that seems to prevent them is nearly always chance.
 // The steps of one outage are one piece of evidence, so the penalty grows with their number.
-func ridge(d boost.Data, penalty, positives float64, episodes int) linear.Model {
+func ridge(d boost.Data, positives float64, episodes int) linear.Model {
+	const penalty = 100
 	return linear.Fit(d.Columns, d.Labels, d.Offsets, linear.Settings{
 		Loss: linear.Logistic, L2: penalty * max(1, positives/float64(max(1, episodes))), Floor: 0.1, NonNegative: true,
 	})
@@ -148,7 +149,7 @@ func (l lesson) pool() *pooled {
 			}
 		}
 	}
-	fit := ridge(d, tune("POOL", 50), sampled, episodes)
+	fit := ridge(d, sampled, episodes)
 	p.Weights = fit.Weights
 	for i := range p.Biases {
 		p.Biases[i] += fit.Bias - floats.Dot(fit.Weights, means[i])
@@ -188,9 +189,7 @@ func (l lesson) specialists(p *pooled, i int, wanted ...design) []*specialist {
 			base.Signals = l.related(i, full.Signals)
 		}
 		d := boost.Data{Columns: narrow(table.Columns, full.Signals, base.Signals), Labels: table.Labels, Offsets: slices.Clone(table.Offsets)}
-		base.Linear = ridge(d, tune("OWN", 100), rows.positives(), len(l.episodes[i]))
-		floats.Scale(tune("SHARE", 1), base.Linear.Weights)
-		base.Linear.Bias *= tune("SHARE", 1)
+		base.Linear = ridge(d, rows.positives(), len(l.episodes[i]))
 		base.Linear.AddScores(d.Offsets, d.Columns)
 		for j, design := range wanted {
 			if s := base; design.Related == related {
@@ -215,7 +214,7 @@ func narrow(columns [][]float32, all, some []string) [][]float32 {
 // trees learns what the linear model has left: thresholds, and alerts that matter only together.
 // The last quarter of the time says how many trees help, and then that many are grown on all of it.
 func (l lesson) trees(d boost.Data, smote bool) boost.Forest {
-	s := boost.Settings{Trees: int(tune("TREES", 150)), Depth: 3, Bins: 32, Rate: tune("RATE", 0.1), L2: 10, MinWeight: 2, Drop: 0.5, Rising: tune("RISE", 1) > 0, Patience: 15, Seed: l.Seed}
+	s := boost.Settings{Trees: 100, Depth: 3, Bins: 32, Rate: 0.1, L2: 10, MinWeight: 2, Drop: 0.5, Rising: true, Patience: 15, Seed: l.Seed}
 	balance := func(d boost.Data) boost.Data {
 		if smote {
 			return boost.SMOTE(d, l.Seed)
@@ -223,9 +222,7 @@ func (l lesson) trees(d boost.Data, smote bool) boost.Forest {
 		return d
 	}
 	n, gap := len(d.Labels), int(l.Horizon/l.Step)
-	if tune("STOP", 1) > 0 {
-		s.Trees = len(boost.Train(balance(d.Slice(0, max(0, n*3/4-gap))), d.Slice(n*3/4, n), s))
-	}
+	s.Trees = len(boost.Train(balance(d.Slice(0, max(0, n*3/4-gap))), d.Slice(n*3/4, n), s))
 	if s.Trees == 0 {
 		return nil
 	}

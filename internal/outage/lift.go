@@ -14,7 +14,6 @@ import (
 // by name, signal, instance and stream, so an alert that was never seen on an instance still gets what is known of both.
 type lift [levels]map[string]float32
 
-// weighting raises the lift to a power, so that one telling alert outweighs many ordinary ones.
 func (l lift) weighting(t *timeline) weighting {
 	var factors [levels][]float32 // looked up when first needed
 	return func(event int32) float64 {
@@ -35,9 +34,11 @@ func (l lift) weighting(t *timeline) weighting {
 	}
 }
 
+// sharpen cubes a lift, so that one telling alert outweighs many ordinary ones.
 func sharpen(lift float64) float64 {
 	const limit = 30
-	return math.Pow(min(lift, limit), tune("POW", 2))
+	lift = min(lift, limit)
+	return lift * lift * lift
 }
 
 // An observation says whether an event went with an outage.
@@ -99,7 +100,7 @@ func (t *timeline) burstShares(seen []observation, level int, step time.Duration
 
 // fitFactors gives each group its hits over those that the coarser levels expect, shrunk towards 1.
 func (t *timeline) fitFactors(seen []observation, at []int, shares [levels][]float32, use func(int32) bool) (factors [levels][]float32) {
-	prior := float32(tune("PRIOR", 2))
+	const prior = 2 // hits, both got and due
 	expected := make([]float32, len(seen))
 	hits, n := 0.5, 1.0
 	for i, o := range seen {

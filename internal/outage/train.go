@@ -197,7 +197,7 @@ func (t *Training) choose(i int) (best int) {
 	losses, most := t.Losses[i], 0.0
 	for d := range designs {
 		gains := floats.SubTo(make([]float64, len(losses[d])), losses[0], losses[d])
-		if mean, deviation := stat.MeanStdDev(gains, nil); mean > most && mean > tune("SE", 2)*deviation/math.Sqrt(float64(len(gains))) {
+		if mean, deviation := stat.MeanStdDev(gains, nil); mean > most && mean > 2*deviation/math.Sqrt(float64(len(gains))) {
 			best, most = d, mean
 		}
 	}

@@ -55,40 +55,56 @@ func key(x float32) uint32 {
 	return bits ^ (uint32(int32(bits)>>31) | 1<<31)
 }
 
-// cut returns thresholds halfway between values, at quantiles of an even sample of those that are not zero.
-// Zero has a bin of its own, so a sparse column spends its bins on what is rare.
-func cut(values []float32, maxBins int) []float32 {
-	const perBin = 8
-	var sample []float32
+// cut returns thresholds halfway between values, at quantiles of those that are not zero. Zero has a bin of its own, and
+// the bins that a frequent value does not need go to the rest, so a sparse column spends its bins on what is rare.
+func cut(values []float32, maxBins int) (cuts []float32) {
+	sorted := make([]float32, 0, len(values))
 	for _, x := range values {
 		if x < 0 || x > 0 {
-			sample = append(sample, x)
+			sorted = append(sorted, x)
 		}
 	}
-	n := min(len(sample), perBin*maxBins)
-	for i := range n {
-		sample[i] = sample[i*len(sample)/n]
-	}
-	sample = sample[:n]
 	if slices.Contains(values, 0) {
-		sample = append(sample, 0)
+		sorted = append(sorted, 0)
 	}
-	slices.Sort(sample)
-	if distinct := slices.Compact(slices.Clone(sample)); len(distinct) <= maxBins {
-		sample = distinct
-	}
-	var cuts []float32
-	for i, from := 1, 0; i < len(sample) && len(cuts) < maxBins-1; i++ {
-		low, high := sample[i-1], sample[i]
-		if low < high && (low == 0 || high == 0 || (i-from)*(maxBins-len(cuts)) >= len(sample)-from) {
+	radixSort(sorted)
+	gaps := len(slices.Compact(slices.Clone(sorted))) - 1
+	for i, from := 1, 0; i < len(sorted) && len(cuts) < maxBins-1; i++ {
+		low, high, left := sorted[i-1], sorted[i], maxBins-len(cuts)
+		if low == high {
+			continue
+		}
+		if gaps < left || low == 0 || high == 0 || (i-from)*left >= len(sorted)-from {
 			middle := low/2 + high/2
 			if !(middle < high) {
 				middle = low
 			}
 			cuts, from = append(cuts, middle), i
 		}
+		gaps--
 	}
 	return append(cuts, math.MaxFloat32)
+}
+
+// radixSort is several times as fast as slices.Sort on a column's worth of numbers.
+func radixSort(values []float32) {
+	spare := make([]float32, len(values))
+	for shift := 0; shift < 32; shift += 8 { // an even number of passes, which ends in values
+		var next [256]int
+		for _, x := range values {
+			next[uint8(key(x)>>shift)]++
+		}
+		place := 0
+		for digit, n := range next {
+			next[digit], place = place, place+n
+		}
+		for _, x := range values {
+			digit := uint8(key(x) >> shift)
+			spare[next[digit]] = x
+			next[digit]++
+		}
+		values, spare = spare, values
+	}
 }
 
 // stripeBins is the most bins in a stripe, few enough to stay in the processor's cache.

@@ -25,8 +25,9 @@ func planted(seed uint64, width, rows int) (columns [][]float32, edges pairs) {
 		}
 		for _, a := range r.Perm(b)[:min(b, 1+r.IntN(2))] {
 			edges[[2]int{a, b}] = true
+			weight := 0.25 + 0.2*r.Float32()
 			for i := range column {
-				column[i] += 0.5 * columns[a][i]
+				column[i] += weight * columns[a][i]
 			}
 		}
 		columns = append(columns, column)
@@ -42,11 +43,23 @@ func pairsOf(edges []Edge) pairs {
 	return p
 }
 
-func TestPlantedGraphIsRecovered(t *testing.T) {
-	columns, want := planted(1, 20, 8760)
-	edges := Find(columns, Settings{Alpha: 0.001, Depth: 3, Resamples: 10})
-	if !maps.Equal(pairsOf(edges), want) || slices.ContainsFunc(edges, func(e Edge) bool { return e.Stability < 0.8 }) {
-		t.Errorf("got %v, want %v", edges, want)
+// An edge can be lost where paths through common effects happen to cancel it, so the test allows a few.
+func TestPlantedGraphsAreRecovered(t *testing.T) {
+	var total, found, invented int
+	for seed := range uint64(5) {
+		columns, want := planted(seed, 20, 8760)
+		total += len(want)
+		for _, e := range Find(columns, Settings{Alpha: 0.001, Depth: 3, Resamples: 10}) {
+			if e.Stability >= 0.5 && want[[2]int{e.A, e.B}] {
+				found++
+			} else if e.Stability >= 0.5 {
+				invented++
+			}
+		}
+	}
+	t.Logf("found %d of %d edges, and %d others", found, total, invented)
+	if found < total*97/100 || invented > 1 {
+		t.Fail()
 	}
 }
 

@@ -4,13 +4,17 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/epicenter-dev/epicenter/internal/bucket"
 	"github.com/epicenter-dev/epicenter/internal/cluster"
-	"github.com/epicenter-dev/epicenter/internal/diagnosis"
+	"github.com/epicenter-dev/epicenter/internal/lifecycle"
+	"github.com/epicenter-dev/epicenter/internal/pipeline"
 	"github.com/epicenter-dev/epicenter/internal/report"
 	"github.com/epicenter-dev/epicenter/internal/rootcause"
+	"github.com/epicenter-dev/epicenter/internal/spool"
 	"github.com/epicenter-dev/epicenter/internal/telemetry"
 	"github.com/epicenter-dev/epicenter/modelstore"
 )
@@ -24,15 +28,17 @@ Rules need no training. With a model in the store, baselines and the network jud
 It exits 0 whenever the analysis ran, whatever it found.`,
 		Example: `  epicenter diagnose --cluster -n shop
   epicenter diagnose --cluster spans.jsonl
+  epicenter diagnose --store s3://epicenter --since 10m
   epicenter diagnose --store ./store --json telemetry/`,
 	}
 	store, asJSON := storeFlag(cmd), jsonFlag(cmd)
 	live, options := clusterFlags(cmd)
+	since := cmd.Flags().Duration("since", 0, "read what serve or the functions have put in the store in this much time")
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
 		// A plugin is there to read the cluster, unless it is given files.
 		live := *live || len(paths) == 0 && (pluginOf() != "" || len(options.Namespaces) > 0)
-		if !live && len(paths) == 0 {
-			return errors.New("name at least one file or folder, or give --cluster: see '" + cmd.CommandPath() + " --help'")
+		if !live && len(paths) == 0 && *since <= 0 {
+			return errors.New("name at least one file or folder, or give --cluster or --since: see '" + cmd.CommandPath() + " --help'")
 		}
 		if !live && len(options.Namespaces) > 0 {
 			return errors.New("--namespace limits what --cluster reads, and does not apply to files")
@@ -41,17 +47,24 @@ It exits 0 whenever the analysis ran, whatever it found.`,
 		if err != nil {
 			return err
 		}
-		input, gaps := new(telemetry.Batch), []string(nil)
+		input, platform, gaps := new(spool.Spool), new(lifecycle.State), []string(nil)
+		defer input.Close()
 		if len(paths) > 0 {
-			input, err = readInput(cmd, paths)
+			err = walkInput(cmd, paths, input.Add)
+		}
+		if err == nil && *since > 0 {
+			platform, err = replayStore(cmd, *store, *since, input)
 		}
 		if err == nil && live {
-			gaps, err = listCluster(cmd, *options, input)
+			gaps, err = listCluster(cmd, *options, &input.Rest)
 		}
 		if err != nil {
 			return err
 		}
-		result := diagnosis.Of(model.Model, input)
+		result, err := input.Diagnose(cmd.Context(), model.Model, platform)
+		if err != nil {
+			return err
+		}
 		result.Model, result.Gaps = model.Version, append(result.Gaps, gaps...)
 		if *asJSON {
 			return printJSON(cmd, result)
@@ -59,6 +72,14 @@ It exits 0 whenever the analysis ran, whatever it found.`,
 		return report.Write(cmd.OutOrStdout(), result)
 	}
 	return cmd
+}
+
+func replayStore(cmd *cobra.Command, store string, since time.Duration, input *spool.Spool) (*lifecycle.State, error) {
+	b, err := bucket.Open(store)
+	if err != nil {
+		return nil, err
+	}
+	return pipeline.New(b, pipeline.DefaultSettings(), nil).Replay(cmd.Context(), telemetry.At(time.Now().Add(-since)), input.Add)
 }
 
 // listCluster adds the cluster to input, and names any namespace that showed nothing, as a misspelt one does.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/epicenter-dev/epicenter/internal/bucket"
 	"github.com/epicenter-dev/epicenter/internal/pipeline"
+	"github.com/epicenter-dev/epicenter/internal/spool"
 	"github.com/epicenter-dev/epicenter/internal/telemetry"
 	"github.com/epicenter-dev/epicenter/internal/training"
 	"github.com/epicenter-dev/epicenter/modelstore"
@@ -33,7 +34,12 @@ and cascades from past faults. Each new model is put in use only once it is whol
 		if err != nil {
 			return err
 		}
-		data, err := readInput(cmd, paths)
+		var input spool.Spool
+		defer input.Close()
+		if err := walkInput(cmd, paths, input.Add); err != nil {
+			return err
+		}
+		data, err := input.TrainingSet(cmd.Context(), settings.Training.Step)
 		if err != nil {
 			return err
 		}

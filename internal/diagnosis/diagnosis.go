@@ -144,10 +144,14 @@ func Calls(s *Summary) []telemetry.Call { return s.Traffic.Edges() }
 func Of(m *rootcause.Model, b *telemetry.Batch) incident.Report {
 	platform := new(lifecycle.State)
 	platform.Apply(b)
-	s := Summarize(m, b, platform)
+	return AtEnd(m, Summarize(m, b, platform), platform, b.Skipped)
+}
+
+// AtEnd is Conclude at the time of the last record, and names what was skipped among the gaps.
+func AtEnd(m *rootcause.Model, s *Summary, platform *lifecycle.State, skipped []telemetry.Skip) incident.Report {
 	report := Conclude(m, s, platform, Latest(s, platform))
 	report.Gaps = slices.Clip(report.Gaps)
-	for _, skip := range b.Skipped {
+	for _, skip := range skipped {
 		report.Gaps = append(report.Gaps, fmt.Sprintf("skipped %d at %s: %s", skip.Count, skip.Where, skip.Cause))
 	}
 	return report

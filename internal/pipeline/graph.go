@@ -6,8 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/epicenter-dev/epicenter/internal/assembly"
 	"github.com/epicenter-dev/epicenter/internal/journal"
 	"github.com/epicenter-dev/epicenter/internal/record"
@@ -54,7 +52,10 @@ func (s *graphState) last() graphStep {
 
 func (g graphStage) part(ctx context.Context, state *graphState, b *batch, share segment.Share) ([]byte, error) {
 	meta := graphMeta{Platform: state.Platform}
-	fresh, err := g.readSegments(ctx, b, share, &meta)
+	if b.Gap != "" {
+		meta.Gaps = append(meta.Gaps, "a batch was lost: "+b.Gap)
+	}
+	fresh, err := g.readSegments(ctx, b.Segments, share)
 	if err != nil {
 		return nil, err
 	}
@@ -83,28 +84,6 @@ func (g graphStage) part(ctx context.Context, state *graphState, b *batch, share
 
 func (graphStage) gap(state *graphState, why string) []byte {
 	return encodeGraphPart(graphMeta{Platform: state.Platform, Gaps: []string{why}}, new(assembly.Step), new(telemetry.Batch))
-}
-
-func (g graphStage) readSegments(ctx context.Context, b *batch, share segment.Share, meta *graphMeta) (*telemetry.Batch, error) {
-	pieces := make([]telemetry.Batch, len(b.Segments))
-	var group errgroup.Group
-	group.SetLimit(8)
-	for i, name := range b.Segments {
-		group.Go(func() error {
-			err := segment.Read(ctx, g.bucket, segments+name, share, &pieces[i])
-			if record.Lost(err) {
-				pieces[i], err = telemetry.Batch{Skipped: []telemetry.Skip{{Where: segments + name, Cause: "a stored segment is damaged or gone", Count: 1}}}, nil
-			}
-			return err
-		})
-	}
-	if err := group.Wait(); err != nil {
-		return nil, err
-	}
-	if b.Gap != "" {
-		meta.Gaps = append(meta.Gaps, "a batch was lost: "+b.Gap)
-	}
-	return telemetry.Join(pieces), nil
 }
 
 func (g graphStage) readOpen(ctx context.Context, last graphStep, share segment.Share) (open *telemetry.Batch, waits []assembly.Wait, err error) {

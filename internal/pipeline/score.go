@@ -33,6 +33,7 @@ type scoreState struct {
 	Ledger   incident.Ledger
 	Ended    []incident.Incident // those that the last step ended, whose own objects may still be owed
 	Troubles []trouble
+	Judged   int64           // spans, in all
 	Feeds    []incident.Feed // as last seen
 	Gaps     []string
 	Model    int
@@ -167,6 +168,7 @@ func (s scoreStage) fold(ctx context.Context, head *journal.Head[scoreState], b 
 		return effects, err
 	}
 	window.merge(step)
+	state.Judged += int64(step.Summary.Spans.Records)
 	if step.Records > 0 || len(step.Gaps) > 0 {
 		state.Window = append(state.Window, scoreStep{b.Number, b.Time})
 	}

@@ -11,7 +11,8 @@ import (
 
 // Status is the state of Epicenter itself.
 type Status struct {
-	Batch       uint64          `json:"batch"` // the last that was cut
+	Batch       uint64          `json:"batch"`        // the last that was cut
+	Judged      int64           `json:"spans_judged"` // since the store was begun
 	Stages      []StageStatus   `json:"stages"`
 	Feeds       []incident.Feed `json:"feeds"`
 	Gaps        []string        `json:"gaps,omitempty"`
@@ -35,7 +36,7 @@ func (p *Pipeline) Status(ctx context.Context) (*Status, error) {
 	if err != nil {
 		return nil, err
 	}
-	status := &Status{Feeds: append([]incident.Feed{}, score.Feeds...), Gaps: score.Gaps, Model: score.Model, Engine: score.Engine, Open: len(score.Ledger.Open)}
+	status := &Status{Feeds: append([]incident.Feed{}, score.Feeds...), Judged: score.Judged, Gaps: score.Gaps, Model: score.Model, Engine: score.Engine, Open: len(score.Ledger.Open)}
 	for _, stage := range Stages {
 		progress, err := peek[Progress](ctx, p, stage)
 		if err != nil {

@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [integration, e2e, transformers]
+  build-tags: [integration, e2e, long, transformers]
 linters:
   default: standard
   enable: [bodyclose, errorlint, misspell, nolintlint, revive, unconvert, unparam, usestdlibvars]

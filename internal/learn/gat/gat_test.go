@@ -30,12 +30,9 @@ func randomGraphs(r *rand.Rand, count, maxNodes, width int) []Graph {
 	return graphs
 }
 
-// busyNetwork has no parameter at zero.
 func busyNetwork(r *rand.Rand, width, hidden int) *Network {
 	n := randomNetwork(width, hidden, r)
-	for i, v := range learntest.Normal(r, len(n.params)) {
-		n.params[i] += 0.1 * v
-	}
+	learntest.Perturb(r, n.params, 0.1)
 	return n
 }
 

@@ -3,9 +3,15 @@
 #include "go_asm.h"
 #include "textflag.h"
 
-// EDGES sets up a loop over edges from the matrices in R8 and R9: R14 is the bytes in a row, DX those of them that
-// fill whole registers, and BX the edge.
+// EDGES sets up a loop over edges from the arguments that both functions take. R14 is the bytes in a row, DX those
+// of them that fill whole registers, and BX the edge.
 #define EDGES \
+	MOVQ a+0(FP), R8; \
+	MOVQ i_base+8(FP), R10; \
+	MOVQ b+32(FP), R9; \
+	MOVQ j_base+40(FP), R11; \
+	MOVQ edge_base+64(FP), R12; \
+	MOVQ edge_len+72(FP), R13; \
 	MOVQ Matrix_Cols(R8), R14; \
 	SHLQ $2, R14; \
 	MOVQ R14, DX; \
@@ -22,12 +28,6 @@
 
 // func scatterAddAVX2(a *Matrix, i []int32, b *Matrix, j []int32, edge []float32) bool
 TEXT ·scatterAddAVX2(SB), NOSPLIT, $0-89
-	MOVQ a+0(FP), R8
-	MOVQ i_base+8(FP), R10
-	MOVQ b+32(FP), R9
-	MOVQ j_base+40(FP), R11
-	MOVQ edge_base+64(FP), R12
-	MOVQ edge_len+72(FP), R13
 	EDGES
 
 	// CX is the bytes of a row that AVX-512 takes.
@@ -84,12 +84,6 @@ done:
 
 // func gatherDotAVX2(a *Matrix, i []int32, b *Matrix, j []int32, edge []float32) bool
 TEXT ·gatherDotAVX2(SB), NOSPLIT, $0-89
-	MOVQ a+0(FP), R8
-	MOVQ i_base+8(FP), R10
-	MOVQ b+32(FP), R9
-	MOVQ j_base+40(FP), R11
-	MOVQ edge_base+64(FP), R12
-	MOVQ edge_len+72(FP), R13
 	EDGES
 
 edge:

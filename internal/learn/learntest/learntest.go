@@ -21,6 +21,13 @@ func Normal(r *rand.Rand, n int) []float32 {
 	return x
 }
 
+// Perturb adds normal noise to params, so that none is left at a value, such as zero, that hides a mistake.
+func Perturb(r *rand.Rand, params []float32, sigma float32) {
+	for i, v := range Normal(r, len(params)) {
+		params[i] += sigma * v
+	}
+}
+
 // Wide returns x in double precision.
 func Wide(x []float32) []float64 {
 	wide := make([]float64, len(x))

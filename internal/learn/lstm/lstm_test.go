@@ -15,12 +15,9 @@ import (
 
 var shapes = []Shape{{Steps: 1, Inputs: 1, Hidden: 1, Layers: 1}, {Steps: 4, Inputs: 3, Hidden: 9, Layers: 1}, {Steps: 3, Inputs: 2, Hidden: 4, Layers: 3}}
 
-// busyNetwork has no parameter at zero.
 func busyNetwork(r *rand.Rand, s Shape) *Network {
 	n := randomNetwork(s, 0, r)
-	for i, v := range learntest.Normal(r, len(n.params)) {
-		n.params[i] += 0.3 * v
-	}
+	learntest.Perturb(r, n.params, 0.3)
 	return n
 }
 

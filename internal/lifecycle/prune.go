@@ -1,7 +1,9 @@
 package lifecycle
 
 import (
+	"cmp"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/epicenter-dev/epicenter/internal/telemetry"
@@ -19,9 +21,12 @@ const (
 func (s *State) Prune(now telemetry.Time) {
 	v := s.view()
 	s.cached.Store(nil)
-	lastPods := map[telemetry.Ref]bool{}
+	lastPods := map[telemetry.Ref]bool{} // those of each Revision that left last
 	for r, pods := range v.podsOf {
-		lastPods[pods[len(pods)-1].Ref] = v.get("Revision", r.Namespace, r.Revision) != nil
+		last := slices.MaxFunc(pods, func(a, b *pod) int { return cmp.Compare(a.left, b.left) }).left
+		for _, p := range pods {
+			lastPods[p.Ref] = p.left == last && v.get("Revision", r.Namespace, r.Revision) != nil
+		}
 	}
 	for ref, h := range s.Objects {
 		if !s.deleted(h.latest()) {

@@ -11,7 +11,10 @@ import (
 	"github.com/epicenter-dev/epicenter/internal/telemetry"
 )
 
-const cordonTaint = "node.kubernetes.io/unschedulable"
+const (
+	cordonTaint = "node.kubernetes.io/unschedulable"
+	labelHost   = "kubernetes.io/hostname"
+)
 
 // scheduling explains a pod that has no node.
 func (v *view) scheduling(p *pod, events []*telemetry.Event) *trouble {
@@ -139,7 +142,11 @@ func mayUse(spec *telemetry.Template, node *object) bool {
 		in := has && slices.Contains(r.Values, value)
 		return r.Operator == "In" && !in || r.Operator == "NotIn" && in || r.Operator == "Exists" && !has || r.Operator == "DoesNotExist" && has
 	}
-	return selects(spec.NodeSelector, node.Labels) && (len(spec.NodeAffinity) == 0 ||
+	labels := node.Labels
+	if labels.Get(labelHost) == "" { // the kubelet's default, which some exports leave out
+		labels = append(slices.Clip(labels), telemetry.Label{Key: labelHost, Value: node.Name})
+	}
+	return selects(spec.NodeSelector, labels) && (len(spec.NodeAffinity) == 0 ||
 		slices.ContainsFunc(spec.NodeAffinity, func(term []telemetry.Requirement) bool { return !slices.ContainsFunc(term, fails) }))
 }
 

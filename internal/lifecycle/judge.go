@@ -93,6 +93,7 @@ func (v *view) gather(traffic *Traffic, now telemetry.Time) *judgement {
 		t.shared = cmp.Or(t.shared, sharedCause(t))
 	}
 	j.corroborate()
+	j.supersede()
 	return j
 }
 
@@ -173,6 +174,33 @@ func (j *judgement) corroborate() {
 	}
 }
 
+// supersede drops what a later failure has overtaken: that of a pod that is gone, or of a Revision that gets no traffic.
+func (j *judgement) supersede() {
+	present, newest := map[Release]*trouble{}, map[Workload]int{}
+	generation := func(t *trouble) int {
+		if revision := j.get("Revision", t.release.Namespace, t.release.Revision); revision != nil {
+			return ordinal(revision)
+		}
+		return 0
+	}
+	for _, t := range j.troubles {
+		if t.firm && !t.echo && t.sign != lingering {
+			if newest[t.release.Workload] = max(newest[t.release.Workload], generation(t)); t.until == 0 {
+				present[t.release] = cmp.Or(present[t.release], t)
+			}
+		}
+	}
+	j.troubles = slices.DeleteFunc(j.troubles, func(t *trouble) bool {
+		if next := present[t.release]; next != nil && t.until != 0 && t.sign != lingering {
+			if t.firm && next.rule == t.rule {
+				next.since = min(next.since, t.since)
+			}
+			return true
+		}
+		return t.release.Revision != "" && generation(t) < newest[t.release.Workload] && (len(j.trafficOf(t.release.Workload)) == 0 || !j.routed(t.release))
+	})
+}
+
 // A group is the troubles with one cause, the one that best states it first.
 type group struct {
 	troubles []*trouble
@@ -180,11 +208,10 @@ type group struct {
 }
 
 func compareTroubles(a, b *trouble) int {
-	order := cmp.Or(compareBools(b.firm, a.firm), compareBools(a.aside, b.aside), cmp.Compare(b.weight, a.weight), compareBools(a.rule.vague, b.rule.vague))
-	if order == 0 && a.release.Workload == b.release.Workload { // its newest Revision, and there its commonest fault
-		order = cmp.Or(strings.Compare(b.release.Revision, a.release.Revision), cmp.Compare(b.failures(), a.failures()), compareBools(a.until != 0, b.until != 0))
-	}
-	return cmp.Or(order, cmp.Compare(a.since, b.since), compareWorkloads(a.release.Workload, b.release.Workload))
+	return cmp.Or(
+		compareBools(b.firm, a.firm), compareBools(a.aside, b.aside), cmp.Compare(b.weight, a.weight), compareBools(a.rule.vague, b.rule.vague),
+		cmp.Compare(b.failures(), a.failures()), cmp.Compare(a.since, b.since), compareWorkloads(a.release.Workload, b.release.Workload),
+	)
 }
 
 func (t *trouble) failures() int {

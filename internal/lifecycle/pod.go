@@ -35,7 +35,8 @@ func (v *view) podTroubles(now telemetry.Time) (troubles []*trouble) {
 // workedSince reports whether some pod of the release was ready at or after a time.
 func (v *view) workedSince(r Release, t telemetry.Time) bool {
 	for _, p := range slices.Backward(v.podsOf[r]) {
-		if p.Condition("Ready").True() && (p.left == 0 || p.left >= t) {
+		ready := p.Condition("Ready")
+		if ready.True() && (p.left == 0 || p.left >= t) || p.ready != nil && ready.False() && ready.Since > t {
 			return true
 		}
 	}

@@ -96,7 +96,7 @@ var faults = []example{
 	is("credentials", "web image-pull image-auth", waitingFor("ErrImagePull", "failed to authorize: 401 Unauthorized")),
 	is("a public image needs none", "web image-pull image-not-found", waitingFor("ErrImagePull", `"docker.io/library/ngnix:1": pull access denied`)),
 	is("architecture", "web start image-platform", crashing(255, "Error", "exec /app: exec format error")),
-	is("pull in its own words", "web image-pull image-pull-failed", waitingFor("ErrImagePull", "no space left on device")),
+	is("pull in its own words", "web image-pull image-pull-failed", waitingFor("ErrImagePull", "unexpected media type")),
 
 	is("too little memory to start", "web start oom-killed", crashing(137, "OOMKilled", "")).saying("64Mi"),
 	is("too little for a sandbox", "web init oom-killed", creating, event("FailedCreatePodSandBox", 5, "container init was OOM-killed (memory limit too low?)")),

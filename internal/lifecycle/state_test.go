@@ -25,6 +25,7 @@ func TestAnIncidentLastsUntilItIsFixed(t *testing.T) {
 		{"Knative scales the pod away", "", broken},
 		{"another pod is starting", later(creating), broken},
 		{"a newer Revision is deploying", revision(2, condition("Ready", "Unknown", "Deploying", "")), broken},
+		{"a newer Revision fails in another way", all(revision(2, ""), edit(later(waitingFor("ErrImagePull", "web:2: not found")), "00001", "00002")), "web image-pull image-not-found"},
 		{"another pod is ready", later(podWith(readyPod)), ""},
 		{"a newer Revision takes the traffic", all(revision(2, isReady), edit(service, "00001", "00002", "name: web,", `name: web, resourceVersion: "2",`)), ""},
 		{"the Service is deleted", all(deleted(service), deleted(revision(1, isReady))), ""},

@@ -103,9 +103,9 @@ func (t *trouble) note(what, seen string, at telemetry.Time, lines ...string) *t
 	return t
 }
 
-// cite adds an Event, which may be nil, to the trouble's evidence and words.
+// cite adds an Event, which may be nil, to the trouble's evidence and words, unless they say as much already.
 func (t *trouble) cite(e *telemetry.Event) *trouble {
-	if e == nil {
+	if e == nil || e.Message != "" && strings.Contains(t.words, strings.TrimPrefix(e.Message, "Error: ")) {
 		return t
 	}
 	t.words += "\n" + e.Message

@@ -44,7 +44,7 @@ func Write(w io.Writer, r incident.Report) error {
 		if n < mostInFull {
 			p.incident(i)
 		} else {
-			p.row("", brief(i.Cause))
+			p.row("Also", brief(i.Cause))
 		}
 	}
 	p.blank()

@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/epicenter-dev/epicenter/internal/telemetry"
+	"github.com/epicenter-dev/epicenter/internal/wire/scrub"
 )
 
 // A document is the union of every field that is read, from any kind. One shape for all lets a single pass decode
@@ -321,7 +322,7 @@ func (ls *labels) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 		var key, value scalar
 		if err = key.UnmarshalJSONFrom(dec); err == nil {
 			err = value.UnmarshalJSONFrom(dec)
-			*ls = append(*ls, telemetry.Label{Key: string(key), Value: string(value)})
+			*ls = append(*ls, telemetry.Label{Key: string(key), Value: scrub.Label(string(key), string(value))})
 		}
 	}
 	if err == nil {

@@ -1,0 +1,132 @@
+package diagnosis
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/epicenter-dev/epicenter/internal/incident"
+	"github.com/epicenter-dev/epicenter/internal/record"
+	"github.com/epicenter-dev/epicenter/internal/rootcause"
+	"github.com/epicenter-dev/epicenter/internal/sample"
+	"github.com/epicenter-dev/epicenter/internal/telemetry"
+)
+
+var (
+	from = sample.Epoch.Add(time.Hour)
+	to   = from.Add(2 * time.Minute)
+
+	trained = sync.OnceValues(func() (*rootcause.Model, error) {
+		return rootcause.Train(sample.App{Seed: 1}.Batch(sample.Epoch, sample.Epoch.Add(10*time.Minute)), rootcause.Settings{Without: []string{"gat"}})
+	})
+)
+
+func model(t testing.TB) *rootcause.Model {
+	t.Helper()
+	m, err := trained()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return m
+}
+
+func shop(kind sample.Kind, objects ...telemetry.Object) *telemetry.Batch {
+	app := sample.App{Seed: 1}
+	if kind != "" {
+		app.Faults = []sample.Fault{{Kind: kind, Service: "payments", Start: from}}
+	}
+	b := app.Batch(from, to)
+	b.Objects = objects
+	return b
+}
+
+func outOfMemory(service string) telemetry.Object {
+	return telemetry.Object{
+		Ref: telemetry.Ref{Kind: "Pod", Namespace: sample.Namespace, Name: service}, Phase: "Running", Created: sample.Epoch,
+		Statuses: []telemetry.ContainerStatus{{Name: "app", Exit: &telemetry.Exit{Code: 137, Reason: "OOMKilled", Finished: to}}},
+	}
+}
+
+func TestOneIncidentForOneCause(t *testing.T) {
+	for _, tc := range []struct {
+		name  string
+		model *rootcause.Model
+		input *telemetry.Batch
+		want  []string
+	}{
+		{"healthy, by rules", nil, shop(""), nil},
+		{"healthy, with a model", model(t), shop(""), nil},
+		{"errors need no training", nil, shop(sample.Errors), []string{"payments rule"}},
+		{"a rule and the model agree", model(t), shop(sample.Errors), []string{"payments rule"}},
+		{"slowness is unseen without a model", nil, shop(sample.Slow), nil},
+		{"and seen with one", model(t), shop(sample.Slow), []string{"payments measured"}},
+		{"a rule absorbs its symptoms", model(t), shop(sample.Slow, outOfMemory("payments")), []string{"payments rule"}},
+		{"but not another cause", model(t), shop(sample.Slow, outOfMemory("reports")), []string{"reports rule", "payments measured"}},
+	} {
+		t.Run(tc.name, func(t *testing.T) {
+			report := Of(tc.model, tc.input)
+			var got []string
+			for _, i := range report.Incidents {
+				got = append(got, i.Cause.Service+map[bool]string{true: " rule", false: " measured"}[i.Cause.Basis == incident.Rule])
+			}
+			if !slices.Equal(got, tc.want) || report.Incidents == nil || report.Causes == nil {
+				t.Fatalf("got %q, want %q", got, tc.want)
+			}
+			if len(got) > 0 && report.Causes[0].Service != report.Incidents[0].Cause.Service {
+				t.Errorf("the ranking starts with %s", report.Causes[0].Service)
+			}
+			if len(got) == 1 && report.Incidents[0].Impact.Affected == 0 {
+				t.Error("the incident has lost its requests")
+			}
+		})
+	}
+}
+
+func TestTheCutMakesNoDifference(t *testing.T) {
+	m, whole := model(t), shop(sample.Errors)
+	pieces := [3]telemetry.Batch{{Series: whole.Series}}
+	for _, s := range whole.Spans {
+		pieces[s.Trace[0]%3].Spans = append(pieces[s.Trace[0]%3].Spans, s)
+	}
+	for _, l := range whole.Logs {
+		pieces[l.Trace[0]%3].Logs = append(pieces[l.Trace[0]%3].Logs, l)
+	}
+	var merged Summary
+	for _, i := range []int{2, 0, 1} {
+		var stored Summary
+		if err := record.Decode(record.Encode(Summarize(m, &pieces[i], nil)), &stored); err != nil {
+			t.Fatal(err)
+		}
+		merged.Merge(&stored)
+	}
+	want := Summarize(m, whole, nil)
+	if diff := cmp.Diff(Conclude(m, want, nil, to), Conclude(m, &merged, nil, to)); diff != "" {
+		t.Error(diff)
+	}
+	if diff := cmp.Diff(want.Traffic, merged.Traffic); diff != "" {
+		t.Error(diff)
+	}
+	if calls := Calls(&merged); !slices.Contains(calls, telemetry.Call{From: "shop/orders", To: "shop/payments"}) {
+		t.Errorf("calls: %v", calls)
+	}
+}
+
+func TestAFeedThatStoppedIsNamed(t *testing.T) {
+	report := Conclude(nil, Summarize(nil, shop(""), nil), nil, to.Add(time.Hour))
+	if gaps := fmt.Sprint(report.Gaps); !strings.Contains(gaps, "no spans since 2026-01-05 01:0") || strings.Contains(gaps, "audit") {
+		t.Errorf("gaps: %s", gaps)
+	}
+}
+
+func BenchmarkSummarize(b *testing.B) {
+	input := shop(sample.Errors)
+	for b.Loop() {
+		Summarize(nil, input, nil)
+	}
+	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*len(input.Spans)), "ns/span")
+}

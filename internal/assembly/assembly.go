@@ -79,6 +79,8 @@ func Advance(open *telemetry.Batch, waits []Wait, fresh *telemetry.Batch) *Step 
 	}
 
 	step := new(Step)
+	step.Closed.Grow(len(open.Spans), len(open.Logs)) // as a rule
+	step.Open.Grow(len(fresh.Spans), len(fresh.Logs))
 	destination := func() *segment.Writer {
 		t := &traces[owners[0]]
 		if owners = owners[1:]; t.whole() {

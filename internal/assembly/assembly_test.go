@@ -21,8 +21,8 @@ func spans(ids ...telemetry.SpanID) *telemetry.Batch {
 
 func read(t *testing.T, w *segment.Writer) *telemetry.Batch {
 	t.Helper()
-	b := new(telemetry.Batch)
-	if err := segment.AppendBlock(b, w.Bytes(), segment.Whole); err != nil {
+	b, err := segment.Join(segment.Whole, segment.Piece{Blocks: [][]byte{w.Bytes()}})
+	if err != nil {
 		t.Fatal(err)
 	}
 	return b

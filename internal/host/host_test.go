@@ -115,14 +115,16 @@ func (in *inbox) wantCauseOf(t *testing.T, b *telemetry.Batch) incident.Incident
 	return opened[0]
 }
 
-func serve(t *testing.T, config Config) (address string) {
+func serve(t testing.TB, config Config) (address string) {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
-	config.Store, config.Pipeline = t.TempDir(), pipeline.DefaultSettings()
-	config.Pipeline.Interval = 200 * time.Millisecond
+	if config.Store == "" {
+		config.Store, config.Pipeline = t.TempDir(), pipeline.DefaultSettings()
+		config.Pipeline.Interval = 200 * time.Millisecond
+	}
 	ended := make(chan error)
 	go func() { ended <- Serve(t.Context(), config, listener) }()
 	t.Cleanup(func() {

@@ -14,6 +14,7 @@ import (
 
 type caches struct {
 	closedKeys cache[[]uint64]
+	measures   cache[*measure]
 	platform   latest[*lifecycle.State]
 	rootCause  latest[modelstore.Loaded[*rootcause.Model]]
 	outages    latest[modelstore.Loaded[*outage.Model]]

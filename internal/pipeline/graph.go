@@ -59,7 +59,7 @@ func (g graphStage) part(ctx context.Context, state *graphState, b *batch, share
 	if err != nil {
 		return nil, err
 	}
-	open, waits, err := g.readOpen(ctx, state.last(), share)
+	open, waits, err := readOpen(ctx, g.bucket, state.last().overlapping(share), share)
 	if record.Lost(err) {
 		meta.Gaps = append(meta.Gaps, "some unfinished traces were lost: "+err.Error())
 	} else if err != nil {
@@ -84,18 +84,6 @@ func (g graphStage) part(ctx context.Context, state *graphState, b *batch, share
 
 func (graphStage) gap(state *graphState, why string) []byte {
 	return encodeGraphPart(graphMeta{Platform: state.Platform, Gaps: []string{why}}, new(assembly.Step), new(telemetry.Batch))
-}
-
-func (g graphStage) readOpen(ctx context.Context, last graphStep, share segment.Share) (open *telemetry.Batch, waits []assembly.Wait, err error) {
-	open = new(telemetry.Batch)
-	for _, key := range last.overlapping(share) {
-		more, err := readOpenTraces(ctx, g.bucket, key, share, open)
-		if err != nil {
-			return open, waits, err
-		}
-		waits = append(waits, more...)
-	}
-	return open, waits, nil
 }
 
 // dropRepeats removes what an earlier step has closed. Keys say which steps to look in, which is seldom any.

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 
@@ -58,26 +59,39 @@ func readClosedKeys(ctx context.Context, b bucket.Bucket, key string) ([]uint64,
 	return keys, nil
 }
 
-func readOpenTraces(ctx context.Context, b bucket.Bucket, key string, share segment.Share, open *telemetry.Batch) (waits []assembly.Wait, err error) {
-	sections, err := record.Read(ctx, b, key, record.Sections(waitsSection, closedSection))
-	if err == nil {
-		err = record.Decode(sections[0], &waits)
+// readOpen returns one share of the traces that some parts left open. With an error, it returns all that could be read.
+func readOpen(ctx context.Context, b bucket.Bucket, keys []string, share segment.Share) (open *telemetry.Batch, waits []assembly.Wait, err error) {
+	var piece segment.Piece
+	var lost error
+	for _, key := range keys {
+		var more []assembly.Wait
+		sections, err := record.Read(ctx, b, key, record.Sections(waitsSection, closedSection))
+		if err == nil {
+			piece.Blocks, err = append(piece.Blocks, sections[1]), record.Decode(sections[0], &more)
+		}
+		if err != nil && !record.Lost(err) {
+			return nil, nil, err
+		}
+		waits, lost = append(waits, more...), cmp.Or(lost, err)
 	}
-	if err == nil {
-		err = segment.AppendBlock(open, sections[1], share)
-	}
-	return waits, err
+	open, err = segment.Join(share, piece)
+	return open, waits, cmp.Or(lost, err)
 }
 
 // readClosed returns the whole traces of a part, and all else that came in its batch.
 func readClosed(ctx context.Context, b bucket.Bucket, key string) (*telemetry.Batch, error) {
-	var closed telemetry.Batch
 	sections, err := record.Read(ctx, b, key, record.Sections(closedSection, graphSections))
-	if err == nil {
-		err = segment.AppendBlock(&closed, sections[0], segment.Whole)
+	if err != nil {
+		return nil, err
 	}
-	if err == nil {
-		err = segment.AppendRest(&closed, sections[1])
+	return segment.Join(segment.Whole, segment.Piece{Blocks: sections[:1], Rest: sections[1]})
+}
+
+// readRest returns a record's section that holds neither spans nor logs.
+func readRest(ctx context.Context, b bucket.Bucket, key string, section int) (*telemetry.Batch, error) {
+	sections, err := record.Read(ctx, b, key, record.Sections(section, section+1))
+	if err != nil {
+		return nil, err
 	}
-	return &closed, err
+	return segment.Join(segment.Whole, segment.Piece{Rest: sections[0]})
 }

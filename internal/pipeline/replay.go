@@ -45,19 +45,23 @@ func (p *Pipeline) Replay(ctx context.Context, since telemetry.Time, yield func(
 
 // readSegments returns one share of some segments. One that is lost is counted as skipped.
 func (p *Pipeline) readSegments(ctx context.Context, names []string, share segment.Share) (*telemetry.Batch, error) {
-	pieces := make([]telemetry.Batch, len(names))
+	pieces, lost := make([]segment.Piece, len(names)), make([]bool, len(names))
 	var group errgroup.Group
 	group.SetLimit(8)
 	for i, name := range names {
-		group.Go(func() error {
-			err := segment.Read(ctx, p.bucket, segments+name, share, &pieces[i])
-			if record.Lost(err) {
-				pieces[i], err = telemetry.Batch{}, nil
-				pieces[i].Skip(segments+name, "a stored segment is damaged or gone", 1)
+		group.Go(func() (err error) {
+			if pieces[i], err = segment.Fetch(ctx, p.bucket, segments+name, share); record.Lost(err) {
+				lost[i], err = true, nil
 			}
 			return err
 		})
 	}
-	err := group.Wait()
-	return telemetry.Join(pieces), err
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	b, err := segment.Join(share, pieces...)
+	if err != nil || slices.Contains(lost, true) {
+		b.Skip(segments, "a stored segment is damaged or gone", 1)
+	}
+	return b, nil
 }

@@ -117,31 +117,45 @@ func (scoreStage) gap(_ *scoreState, why string) []byte {
 	return record.Pack(record.Encode(measure{Gaps: []string{why}}), record.Encode(rootcause.Sample{}))
 }
 
-// merged merges the measures that some records begin with and, if given a sample, the samples that follow. One that is lost becomes a gap.
-func (s scoreStage) merged(ctx context.Context, keys []string, sample *rootcause.Sample) (*measure, error) {
-	all, wanted := new(measure), 1
+// readMeasure returns the measure that a record begins with and, if given a sample, merges the next section into it.
+// A record that is lost becomes a gap.
+func (s scoreStage) readMeasure(ctx context.Context, key string, sample *rootcause.Sample) (*measure, error) {
+	m, wanted := new(measure), 1
 	if sample != nil {
 		wanted++
 	}
-	for _, key := range keys {
-		var m measure
+	sections, err := record.Read(ctx, s.bucket, key, record.Sections(0, wanted))
+	if err == nil {
+		err = record.Decode(sections[0], m)
+	}
+	if err == nil && sample != nil {
 		var more rootcause.Sample
-		sections, err := record.Read(ctx, s.bucket, key, record.Sections(0, wanted))
-		if err == nil {
-			err = record.Decode(sections[0], &m)
-		}
-		if err == nil && sample != nil {
-			err = record.Decode(sections[1], &more)
-			sample.Merge(&more)
-		}
-		if record.Lost(err) {
-			m = measure{Gaps: []string{"some measurements were lost: " + err.Error()}}
-		} else if err != nil {
+		err = record.Decode(sections[1], &more)
+		sample.Merge(&more)
+	}
+	if record.Lost(err) {
+		return &measure{Gaps: []string{"some measurements were lost: " + err.Error()}}, nil
+	}
+	return m, err
+}
+
+// slide moves the window on to a batch, and returns all that it then holds.
+func (s scoreStage) slide(ctx context.Context, state *scoreState, b *batch, step *measure) (*measure, error) {
+	state.Window = slices.DeleteFunc(state.Window, func(w scoreStep) bool { return b.Time.Sub(w.Time) >= windowBatches*s.settings.Interval })
+	window := new(measure)
+	for _, w := range state.Window {
+		key := numbered(steps, w.Number)
+		m, err := s.measures.get(key, func() (*measure, error) { return s.readMeasure(ctx, key, nil) })
+		if err != nil {
 			return nil, err
 		}
-		all.merge(&m)
+		window.merge(m)
 	}
-	return all, nil
+	window.merge(step)
+	if step.Records > 0 || len(step.Gaps) > 0 {
+		state.Window = append(state.Window, scoreStep{b.Number, b.Time})
+	}
+	return window, nil
 }
 
 func (s scoreStage) fold(ctx context.Context, head *journal.Head[scoreState], b *batch) (effects journal.Effects, err error) {
@@ -150,28 +164,19 @@ func (s scoreStage) fold(ctx context.Context, head *journal.Head[scoreState], b 
 	if err != nil {
 		return effects, err
 	}
-	var partKeys, windowKeys []string
+	step, sample := new(measure), new(rootcause.Sample)
 	for part := range b.Parts {
-		partKeys = append(partKeys, partKey(Score, b.Number, part))
+		m, err := s.readMeasure(ctx, partKey(Score, b.Number, part), sample)
+		if err != nil {
+			return effects, err
+		}
+		step.merge(m)
 	}
-	state.Window = slices.DeleteFunc(state.Window, func(w scoreStep) bool { return b.Time.Sub(w.Time) >= windowBatches*s.settings.Interval })
-	for _, w := range state.Window {
-		windowKeys = append(windowKeys, numbered(steps, w.Number))
-	}
-	var sample rootcause.Sample
-	step, err := s.merged(ctx, partKeys, &sample)
+	window, err := s.slide(ctx, state, b, step)
 	if err != nil {
 		return effects, err
 	}
-	window, err := s.merged(ctx, windowKeys, nil)
-	if err != nil {
-		return effects, err
-	}
-	window.merge(step)
 	state.Judged += int64(step.Summary.Spans.Records)
-	if step.Records > 0 || len(step.Gaps) > 0 {
-		state.Window = append(state.Window, scoreStep{b.Number, b.Time})
-	}
 	// A pod's start or end that no request waited for. Its objects come a little late, and a repeat changes nothing.
 	sample.Add(sc.platform.PodGraphs(state.Platform.Clock.Add(-time.Minute), sc.mark.Clock), nil, nil)
 

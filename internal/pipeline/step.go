@@ -8,7 +8,6 @@ import (
 	"github.com/epicenter-dev/epicenter/internal/incident"
 	"github.com/epicenter-dev/epicenter/internal/record"
 	"github.com/epicenter-dev/epicenter/internal/rootcause"
-	"github.com/epicenter-dev/epicenter/internal/segment"
 	"github.com/epicenter-dev/epicenter/internal/telemetry"
 )
 
@@ -72,9 +71,8 @@ func troublesOf(before []trouble, open []incident.Entry, ended []incident.Incide
 // A lesson is one batch as the stages after score see it.
 type lesson struct {
 	news
-	Number uint64
 	sample []byte
-	input  telemetry.Batch // alerts and series
+	input  *telemetry.Batch // alerts and series
 }
 
 // history returns the lesson as the forecasts take it. Each incident is an outage of its origin, and a fault of every workload in it.
@@ -95,15 +93,13 @@ func (l *lesson) requests() (*rootcause.Sample, error) {
 
 // readLesson returns nil for a batch that is lost, or has expired.
 func (p *Pipeline) readLesson(ctx context.Context, number uint64, lastSection int) (*lesson, error) {
-	l := &lesson{Number: number}
+	l := &lesson{input: new(telemetry.Batch)}
 	sections, err := record.Read(ctx, p.bucket, numbered(steps, number), record.Sections(newsSection, lastSection+1))
 	if err == nil {
 		l.sample, err = sections[len(sections)-1], record.Decode(sections[0], &l.news)
 	}
 	if err == nil && l.History {
-		if sections, err = record.Read(ctx, p.bucket, partKey(Graph, number, 0), record.Sections(restSection, graphSections)); err == nil {
-			err = segment.AppendRest(&l.input, sections[0])
-		}
+		l.input, err = readRest(ctx, p.bucket, partKey(Graph, number, 0), restSection)
 	}
 	if record.Lost(err) {
 		return nil, nil

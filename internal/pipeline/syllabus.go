@@ -149,9 +149,9 @@ func (p *Pipeline) composeHistory(ctx context.Context, kind modelstore.Kind, har
 		var group errgroup.Group
 		for i, e := range some {
 			group.Go(func() error {
-				sections, err := record.Read(ctx, p.bucket, e.Key, record.Sections(0, 1))
+				piece, err := readRest(ctx, p.bucket, e.Key, 0)
 				if err == nil {
-					err = segment.AppendRest(&pieces[i], sections[0])
+					pieces[i] = *piece
 				}
 				if record.Lost(err) {
 					return nil

@@ -3,26 +3,33 @@ package segment
 import (
 	"encoding/binary"
 	"fmt"
-	"slices"
 
 	"github.com/epicenter-dev/epicenter/internal/record"
 	"github.com/epicenter-dev/epicenter/internal/telemetry"
 )
 
-// AppendBlock adds to b the records of a Writer's block that lie in the share. They do not refer to the block's memory.
-func AppendBlock(b *telemetry.Batch, block []byte, share Share) error {
-	const trailer, smallestRecord = 8, 12
+const trailer = 8
+
+// countsOf returns how many spans and logs a block says that it holds, as far as that can be true.
+func countsOf(block []byte) (spans, logs int) {
+	const smallestRecord = 12
+	if len(block) < trailer {
+		return 0, 0
+	}
+	count := func(at int) int { return min(int(binary.LittleEndian.Uint32(block[at:])), len(block)/smallestRecord) }
+	return count(len(block) - trailer), count(len(block) - trailer/2)
+}
+
+// appendBlock adds to b the records of a Writer's block that lie in the share. They do not refer to the block's memory.
+func appendBlock(b *telemetry.Batch, block []byte, share Share) error {
 	if len(block) < trailer {
 		return fmt.Errorf("%w: truncated block", record.ErrDamaged)
 	}
 	r := reader{data: block[:len(block)-trailer], strings: []string{""}, sources: []*telemetry.Source{{}}, labels: []telemetry.Labels{nil}}
-	room := func(at int) int { return min(int(binary.LittleEndian.Uint32(block[at:])), len(block)/smallestRecord) }
-	b.Spans, b.Logs = slices.Grow(b.Spans, room(len(r.data))), slices.Grow(b.Logs, room(len(r.data)+4))
-
 	var trace telemetry.TraceID
 	var at telemetry.Time
 	held := share.Holds(TraceKey(&trace))
-	for len(r.data) > 0 {
+	for r.left() > 0 {
 		flags := r.fixed(1)[0]
 		if flags&newTrace != 0 {
 			trace = telemetry.TraceID(r.fixed(len(trace)))
@@ -56,6 +63,7 @@ func AppendBlock(b *telemetry.Batch, block []byte, share Share) error {
 // A reader gives zeros once it has failed, so that only its end needs a check.
 type reader struct {
 	data    []byte
+	at      int // an offset, since storing a shorter slice would cost a write barrier each time
 	failed  bool
 	strings []string
 	sources []*telemetry.Source
@@ -64,16 +72,17 @@ type reader struct {
 
 var zeros [16]byte
 
-func (r *reader) fail() { r.data, r.failed = nil, true }
+func (r *reader) fail() { r.at, r.failed = len(r.data), true }
+
+func (r *reader) left() int { return len(r.data) - r.at }
 
 func (r *reader) fixed(n int) []byte {
-	if len(r.data) < n {
+	if r.left() < n {
 		r.fail()
 		return zeros[:n]
 	}
-	field := r.data[:n]
-	r.data = r.data[n:]
-	return field
+	r.at += n
+	return r.data[r.at-n : r.at]
 }
 
 func (r *reader) spanID() telemetry.SpanID {
@@ -81,12 +90,16 @@ func (r *reader) spanID() telemetry.SpanID {
 }
 
 func (r *reader) number() uint64 {
-	n, size := binary.Uvarint(r.data)
+	if r.at < len(r.data) && r.data[r.at] < 0x80 {
+		r.at++
+		return uint64(r.data[r.at-1])
+	}
+	n, size := binary.Uvarint(r.data[r.at:])
 	if size <= 0 {
 		r.fail()
 		return 0
 	}
-	r.data = r.data[size:]
+	r.at += size
 	return n
 }
 
@@ -106,8 +119,8 @@ func (r *reader) upTo(limit int) int {
 }
 
 func (r *reader) text() string {
-	n := r.upTo(len(r.data))
-	if n > len(r.data) {
+	n := r.upTo(r.left())
+	if n > r.left() {
 		r.fail()
 		return ""
 	}
@@ -137,7 +150,7 @@ func (r *reader) source() *telemetry.Source {
 func (r *reader) attributes() telemetry.Labels {
 	n := r.upTo(len(r.labels))
 	if n == len(r.labels) {
-		labels := make(telemetry.Labels, r.upTo(len(r.data)/2))
+		labels := make(telemetry.Labels, r.upTo(r.left()/2))
 		for i := range labels {
 			labels[i] = telemetry.Label{Key: r.string(), Value: r.string()}
 		}

@@ -4,6 +4,7 @@ package segment
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/cespare/xxhash/v2"
@@ -51,12 +52,15 @@ func Keep(b *telemetry.Batch, wanted func(key uint64) bool) {
 func Encode(batches ...*telemetry.Batch) (data []byte, weight int64) {
 	const recordsPerShare = 4096
 	var rest telemetry.Batch
-	records := 0
+	var spans, logs int
 	for _, b := range batches {
-		records += len(b.Spans) + len(b.Logs)
+		spans, logs = spans+len(b.Spans), logs+len(b.Logs)
 		rest.Append(Rest(b))
 	}
-	shares := make([]Writer, min(1+records/recordsPerShare, record.MaxSections-1))
+	shares := make([]Writer, min(1+(spans+logs)/recordsPerShare, record.MaxSections-1))
+	for i := range shares {
+		shares[i].Grow(spans/len(shares), logs/len(shares))
+	}
 	for _, b := range batches {
 		for i := range b.Spans {
 			shares[indexOf(TraceKey(&b.Spans[i].Trace), len(shares))].Span(&b.Spans[i])
@@ -79,8 +83,14 @@ func Rest(b *telemetry.Batch) *telemetry.Batch {
 	return &rest
 }
 
-// Read adds one share of a stored segment to b.
-func Read(ctx context.Context, store bucket.Bucket, key string, share Share, b *telemetry.Batch) error {
+// A Piece is one share of a segment, fetched but not yet decoded.
+type Piece struct {
+	Rest   []byte // nil for any share but the first
+	Blocks [][]byte
+}
+
+// Fetch returns the sections of a stored segment that hold a share.
+func Fetch(ctx context.Context, store bucket.Bucket, key string, share Share) (Piece, error) {
 	sections, err := record.Read(ctx, store, key, func(sections int) (int, int) {
 		from, to := share.Among(sections - 1)
 		if share.Index == 0 {
@@ -88,39 +98,44 @@ func Read(ctx context.Context, store bucket.Bucket, key string, share Share, b *
 		}
 		return from + 1, to + 1
 	})
-	if err != nil {
-		return err
+	if err != nil || share.Index > 0 {
+		return Piece{Blocks: sections}, err
 	}
-	return decode(sections, share, b)
+	return Piece{sections[0], sections[1:]}, nil
+}
+
+// Join decodes what some pieces hold of a share into one batch. With an error, it holds all that could be read.
+func Join(share Share, pieces ...Piece) (*telemetry.Batch, error) {
+	var spans, logs int
+	for _, piece := range pieces {
+		for _, block := range piece.Blocks {
+			s, l := countsOf(block)
+			spans, logs = spans+s, logs+l
+		}
+	}
+	b := &telemetry.Batch{Spans: slices.Grow([]telemetry.Span(nil), spans), Logs: slices.Grow([]telemetry.Log(nil), logs)}
+	var errs []error
+	for _, piece := range pieces {
+		if piece.Rest != nil {
+			errs = append(errs, appendRest(b, piece.Rest))
+		}
+		for _, block := range piece.Blocks {
+			errs = append(errs, appendBlock(b, block, share))
+		}
+	}
+	return b, errors.Join(errs...)
 }
 
 // Decode returns all of a segment.
 func Decode(data []byte) (*telemetry.Batch, error) {
-	var b telemetry.Batch
 	sections, err := record.Unpack(data)
-	if err == nil {
-		err = decode(sections, Whole, &b)
+	if err != nil {
+		return nil, err
 	}
-	return &b, err
+	return Join(Whole, Piece{sections[0], sections[1:]})
 }
 
-func decode(sections [][]byte, share Share, b *telemetry.Batch) error {
-	if share.Index == 0 {
-		if err := AppendRest(b, sections[0]); err != nil {
-			return err
-		}
-		sections = sections[1:]
-	}
-	for _, block := range sections {
-		if err := AppendBlock(b, block, share); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// AppendRest adds to b a section that holds what Rest returned.
-func AppendRest(b *telemetry.Batch, section []byte) error {
+func appendRest(b *telemetry.Batch, section []byte) error {
 	var rest telemetry.Batch
 	if err := record.Decode(section, &rest); err != nil {
 		return err

@@ -38,8 +38,9 @@ func TestSharesPartitionASegmentByTrace(t *testing.T) {
 		var all telemetry.Batch
 		owner := map[telemetry.TraceID]int{}
 		for i := range n {
-			var share telemetry.Batch
-			if err := Read(t.Context(), store, "s", Share{i, n}, &share); err != nil {
+			piece, fetchErr := Fetch(t.Context(), store, "s", Share{i, n})
+			share, err := Join(Share{i, n}, piece)
+			if err := cmp.Or(fetchErr, err); err != nil {
 				t.Fatal(err)
 			}
 			for _, span := range share.Spans {
@@ -48,7 +49,7 @@ func TestSharesPartitionASegmentByTrace(t *testing.T) {
 				}
 				owner[span.Trace] = i
 			}
-			all.Append(&share)
+			all.Append(share)
 		}
 		if !reflect.DeepEqual(want, sorted(&all)) {
 			t.Errorf("%d shares hold other records than the segment was given", n)
@@ -56,14 +57,25 @@ func TestSharesPartitionASegmentByTrace(t *testing.T) {
 	}
 }
 
-func FuzzAppendBlock(f *testing.F) {
-	f.Add(Block(input(300 * time.Millisecond)))
+func blockOf(b *telemetry.Batch) []byte {
+	var w Writer
+	for i := range b.Spans {
+		w.Span(&b.Spans[i])
+	}
+	for i := range b.Logs {
+		w.Log(&b.Logs[i])
+	}
+	return w.Bytes()
+}
+
+func FuzzBlock(f *testing.F) {
+	f.Add(blockOf(input(300 * time.Millisecond)))
 	f.Fuzz(func(t *testing.T, block []byte) {
-		var first, second telemetry.Batch
-		if AppendBlock(&first, block, Whole) != nil {
+		first, err := Join(Whole, Piece{Blocks: [][]byte{block}})
+		if err != nil {
 			return
 		}
-		if err := AppendBlock(&second, Block(&first), Whole); err != nil || !bytes.Equal(Block(&first), Block(&second)) {
+		if second, err := Join(Whole, Piece{Blocks: [][]byte{blockOf(first)}}); err != nil || !bytes.Equal(blockOf(first), blockOf(second)) {
 			t.Errorf("what was read does not survive being written again: %v", err)
 		}
 	})

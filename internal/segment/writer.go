@@ -2,6 +2,7 @@ package segment
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"github.com/epicenter-dev/epicenter/internal/telemetry"
 )
@@ -74,17 +75,8 @@ func (w *Writer) Bytes() []byte {
 // Weight estimates the bytes of memory that the block's records take once they are read.
 func (w *Writer) Weight() int64 { return int64(96*(w.spans+w.logs) + len(w.out)) }
 
-// Block returns the spans and logs of b as a block.
-func Block(b *telemetry.Batch) []byte {
-	w := Writer{out: make([]byte, 0, 40*len(b.Spans)+128*len(b.Logs))}
-	for i := range b.Spans {
-		w.Span(&b.Spans[i])
-	}
-	for i := range b.Logs {
-		w.Log(&b.Logs[i])
-	}
-	return w.Bytes()
-}
+// Grow makes room for about so many more records.
+func (w *Writer) Grow(spans, logs int) { w.out = slices.Grow(w.out, 44*spans+128*logs) }
 
 func (w *Writer) begin(flags byte, trace *telemetry.TraceID, span telemetry.SpanID, at telemetry.Time, source *telemetry.Source) {
 	if w.strings == nil {

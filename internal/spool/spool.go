@@ -97,25 +97,21 @@ func (s *Spool) Each(ctx context.Context, work func(*telemetry.Batch)) error {
 	workers := min(runtime.GOMAXPROCS(0), maxWorkers)
 	var group errgroup.Group
 	group.SetLimit(workers)
-	piece := func(fill func(*telemetry.Batch) error) {
+	piece := func(read func() (*telemetry.Batch, error)) {
 		group.Go(func() error {
-			var b telemetry.Batch
-			err := ctx.Err()
-			if err == nil {
-				err = fill(&b)
+			if err := ctx.Err(); err != nil {
+				return err
 			}
+			b, err := read()
 			if err == nil {
-				work(&b)
+				work(b)
 			}
 			return err
 		})
 	}
 	if s.spills == 0 {
 		for i := range workers {
-			piece(func(b *telemetry.Batch) error {
-				s.heldShare(segment.Share{Index: i, Of: workers}, b)
-				return nil
-			})
+			piece(func() (*telemetry.Batch, error) { return s.heldShare(segment.Share{Index: i, Of: workers}), nil })
 		}
 		return group.Wait()
 	}
@@ -123,25 +119,33 @@ func (s *Spool) Each(ctx context.Context, work func(*telemetry.Batch)) error {
 	if err := s.spill(); err != nil {
 		return err
 	}
-	folder, shares := bucket.Folder(s.dir), 1+int(s.spilled*piecesPerRoom/s.limit())
+	shares := 1 + int(s.spilled*piecesPerRoom/s.limit())
 	for i := range shares {
-		piece(func(b *telemetry.Batch) (err error) {
-			for spill := 0; spill < s.spills && err == nil; spill++ {
-				err = segment.Read(ctx, folder, strconv.Itoa(spill)+".traces", segment.Share{Index: i, Of: shares}, b)
-			}
-			return err
+		piece(func() (*telemetry.Batch, error) {
+			return s.read(ctx, ".traces", 0, s.spills, segment.Share{Index: i, Of: shares})
 		})
 	}
 	for spill := range s.spills {
-		piece(func(b *telemetry.Batch) error {
-			return segment.Read(ctx, folder, strconv.Itoa(spill)+".series", segment.Whole, b)
-		})
+		piece(func() (*telemetry.Batch, error) { return s.read(ctx, ".series", spill, spill+1, segment.Whole) })
 	}
 	return group.Wait()
 }
 
-func (s *Spool) heldShare(share segment.Share, piece *telemetry.Batch) {
-	spans := 0
+// read returns one share of the spills [from, to).
+func (s *Spool) read(ctx context.Context, suffix string, from, to int, share segment.Share) (*telemetry.Batch, error) {
+	var pieces []segment.Piece
+	for spill := from; spill < to; spill++ {
+		piece, err := segment.Fetch(ctx, bucket.Folder(s.dir), strconv.Itoa(spill)+suffix, share)
+		if err != nil {
+			return nil, err
+		}
+		pieces = append(pieces, piece)
+	}
+	return segment.Join(share, pieces...)
+}
+
+func (s *Spool) heldShare(share segment.Share) *telemetry.Batch {
+	piece, spans := new(telemetry.Batch), 0
 	for _, b := range s.held {
 		spans += len(b.Spans)
 	}
@@ -161,6 +165,7 @@ func (s *Spool) heldShare(share segment.Share, piece *telemetry.Batch) {
 			piece.Series = append(piece.Series, b.Series...)
 		}
 	}
+	return piece
 }
 
 // Close removes the temporary folder.

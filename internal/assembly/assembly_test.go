@@ -67,10 +67,11 @@ func TestARepeatGoesAndALateRecordStays(t *testing.T) {
 	}
 	past, fresh := with(spans(1, 2), 10), with(spans(2, 3), 10, 20, 20)
 	DropRepeats(fresh)
-	if !Overlap(Keys(past), Keys(fresh)) || Overlap(Keys(past), Keys(with(spans(), 30))) {
+	common := Common(Keys(past), Keys(fresh))
+	if len(common) != 3 || Common(Keys(past), Keys(with(spans(), 30))) != nil {
 		t.Error("keys do not tell which steps to look in")
 	}
-	Subtract(fresh, past)
+	Subtract(fresh, past, common)
 	if len(fresh.Spans) != 1 || fresh.Spans[0].ID != 3 || len(fresh.Logs) != 1 || fresh.Logs[0].Time != 20 ||
 		len(fresh.Series) != 1 || fresh.Series[0].Samples[0].Time != 20 {
 		t.Errorf("left %+v", fresh)

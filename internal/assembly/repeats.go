@@ -1,6 +1,7 @@
 package assembly
 
 import (
+	"hash/maphash"
 	"slices"
 
 	"github.com/cespare/xxhash/v2"
@@ -29,8 +30,8 @@ func Keys(b *telemetry.Batch) []uint64 {
 	return keys
 }
 
-// Overlap reports whether two sorted lists share a key.
-func Overlap(a, b []uint64) bool {
+// Common returns the keys that two sorted lists share.
+func Common(a, b []uint64) (common []uint64) {
 	for len(a) > 0 && len(b) > 0 {
 		switch {
 		case a[0] < b[0]:
@@ -38,10 +39,10 @@ func Overlap(a, b []uint64) bool {
 		case a[0] > b[0]:
 			b = b[1:]
 		default:
-			return true
+			common, a = append(common, a[0]), a[1:]
 		}
 	}
-	return false
+	return common
 }
 
 func seriesKey(s *telemetry.Series) uint64 {
@@ -75,39 +76,47 @@ func appendSampleKeys(keys []uint64, series []telemetry.Series) []uint64 {
 
 // An identity is what makes two records the same one.
 type identity struct {
-	key    uint64
-	span   telemetry.SpanID
-	time   telemetry.Time
-	body   string
-	source telemetry.Source
+	key, content uint64
+	span         telemetry.SpanID
+	time         telemetry.Time
 }
 
-// A set holds the records that were met.
-type set map[identity]struct{}
-
-func (s set) repeat(id identity) bool {
-	n := len(s)
-	s[id] = struct{}{}
-	return len(s) == n
+// A sieve drops the records that it has met before. It looks only at those whose key is suspect.
+type sieve struct {
+	met     map[identity]struct{}
+	suspect func(key uint64) bool
 }
 
-func (s set) dropSpans(spans []telemetry.Span) []telemetry.Span {
+func (s sieve) repeat(id identity) bool {
+	n := len(s.met)
+	s.met[id] = struct{}{}
+	return len(s.met) == n
+}
+
+func (s sieve) spans(spans []telemetry.Span) []telemetry.Span {
 	return slices.DeleteFunc(spans, func(span telemetry.Span) bool {
-		return s.repeat(identity{key: segment.TraceKey(&span.Trace), span: span.ID, time: span.Start})
+		key := segment.TraceKey(&span.Trace)
+		return s.suspect(key) && s.repeat(identity{key: key, span: span.ID, time: span.Start})
 	})
 }
 
-func (s set) dropLogs(logs []telemetry.Log, looseOnly bool) []telemetry.Log {
+func (s sieve) logs(logs []telemetry.Log, looseOnly bool) []telemetry.Log {
 	return slices.DeleteFunc(logs, func(l telemetry.Log) bool {
-		return (!looseOnly || l.Trace == telemetry.TraceID{}) && s.repeat(identity{segment.LogKey(&l), l.Span, l.Time, l.Body, *l.Source})
+		if looseOnly && l.Trace != (telemetry.TraceID{}) {
+			return false
+		}
+		key := segment.LogKey(&l)
+		return s.suspect(key) && s.repeat(identity{key, maphash.Comparable(seed, [...]string{l.Body, l.Source.Service, l.Source.Pod}), l.Span, l.Time})
 	})
 }
 
-func (s set) dropSamples(series []telemetry.Series) []telemetry.Series {
+var seed = maphash.MakeSeed()
+
+func (s sieve) samples(series []telemetry.Series) []telemetry.Series {
 	for i := range series {
 		key := seriesKey(&series[i])
 		series[i].Samples = slices.DeleteFunc(series[i].Samples, func(sample telemetry.Sample) bool {
-			return s.repeat(identity{key: sampleKey(key, sample)})
+			return s.suspect(sampleKey(key, sample)) && s.repeat(identity{key: sampleKey(key, sample)})
 		})
 	}
 	return slices.DeleteFunc(series, func(s telemetry.Series) bool { return len(s.Samples) == 0 })
@@ -115,14 +124,18 @@ func (s set) dropSamples(series []telemetry.Series) []telemetry.Series {
 
 // DropRepeats removes from b its own repeats of loose log lines and samples. Those within a trace go when its graph is built.
 func DropRepeats(b *telemetry.Batch) {
-	met := set{}
-	b.Logs, b.Series = met.dropLogs(b.Logs, true), met.dropSamples(b.Series)
+	s := sieve{map[identity]struct{}{}, func(uint64) bool { return true }}
+	b.Logs, b.Series = s.logs(b.Logs, true), s.samples(b.Series)
 }
 
-// Subtract removes from b the spans, logs and samples that past holds too. It uses past up.
-func Subtract(b, past *telemetry.Batch) {
-	met := set{}
+// Subtract removes from b the spans, logs and samples that past holds too, given their common keys. It uses past up.
+func Subtract(b, past *telemetry.Batch, common []uint64) {
+	suspects := make(map[uint64]bool, len(common))
+	for _, key := range common {
+		suspects[key] = true
+	}
+	s := sieve{map[identity]struct{}{}, func(key uint64) bool { return suspects[key] }}
 	for _, b := range []*telemetry.Batch{past, b} {
-		b.Spans, b.Logs, b.Series = met.dropSpans(b.Spans), met.dropLogs(b.Logs, false), met.dropSamples(b.Series)
+		b.Spans, b.Logs, b.Series = s.spans(b.Spans), s.logs(b.Logs, false), s.samples(b.Series)
 	}
 }

@@ -87,7 +87,7 @@ func (h *host) runStages() {
 		courier.ring()
 	}
 	h.background.Go(func() {
-		for sweeps := time.Tick(pipeline.SweepInterval); h.ctx.Err() == nil; {
+		for sweeps := time.Tick(min(pipeline.SweepInterval, h.Pipeline.KeepInput/4)); h.ctx.Err() == nil; {
 			h.retry("the sweep", pipeline.SweepInterval, func(ctx context.Context) error { return h.sweep(ctx, new(telemetry.Batch)) })
 			select {
 			case <-sweeps:

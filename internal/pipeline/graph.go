@@ -96,10 +96,10 @@ func (g graphStage) dropRepeats(ctx context.Context, state *graphState, share se
 		}
 		for _, part := range step.overlapping(share) {
 			closed, err := g.closedKeys.get(part, func() ([]uint64, error) { return readClosedKeys(ctx, g.bucket, part) })
-			if err == nil && assembly.Overlap(keys, closed) {
+			if common := assembly.Common(keys, closed); len(common) > 0 {
 				var past *telemetry.Batch
 				if past, err = readClosed(ctx, g.bucket, part); err == nil {
-					assembly.Subtract(fresh, past)
+					assembly.Subtract(fresh, past, common)
 				}
 			}
 			if err != nil && !record.Lost(err) {

@@ -41,8 +41,8 @@ func (s *Settings) Check() error {
 	switch {
 	case s.Interval < 50*time.Millisecond || s.Interval > 15*time.Second:
 		return errors.New("--batch-interval must lie between 50ms and 15s, so that a tick fits in one request")
-	case s.KeepInput < 2*SweepInterval || s.KeepHistory < s.KeepInput:
-		return errors.New("--keep-input must be at least 30m, and --keep-history at least as long")
+	case s.KeepInput < time.Minute || s.KeepHistory < s.KeepInput:
+		return errors.New("--keep-input must be at least 1m, and --keep-history at least as long")
 	}
 	return nil
 }

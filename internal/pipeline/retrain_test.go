@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -8,7 +9,11 @@ import (
 	"time"
 
 	"github.com/epicenter-dev/epicenter/eventing"
+	"github.com/epicenter-dev/epicenter/internal/bucket"
+	"github.com/epicenter-dev/epicenter/internal/callgraph"
 	"github.com/epicenter-dev/epicenter/internal/incident"
+	"github.com/epicenter-dev/epicenter/internal/record"
+	"github.com/epicenter-dev/epicenter/internal/rootcause"
 	"github.com/epicenter-dev/epicenter/internal/sample"
 	"github.com/epicenter-dev/epicenter/internal/telemetry"
 	"github.com/epicenter-dev/epicenter/modelstore"
@@ -107,5 +112,29 @@ func TestALastingFaultIsLearnedOnlyOnceAUserExpectsIt(t *testing.T) {
 			t.Errorf("still open: %+v", still)
 		}
 		w.settle()
+	})
+}
+
+func TestDataSpoiledByAnOutageIsRejected(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := quickWorld(t, 4, mishaps{})
+		w.play(sample.App{Seed: 4}, 3*time.Minute)
+		w.train()
+		before := w.promoted()
+
+		// An outage that no incident covered, as when score was not running.
+		for minute := range 5 {
+			from := now().Add(time.Duration(minute-5) * time.Minute)
+			b := sample.App{Seed: 4, Faults: []sample.Fault{{Kind: sample.Slow, Service: "orders", Start: sample.Epoch - 1e15}}}.Batch(from, from.Add(time.Minute))
+			var spoiled rootcause.Sample
+			spoiled.Add(callgraph.Build(b.Spans, b.Logs), nil, b.Series)
+			if err := bucket.Ensure(t.Context(), w.store, fmt.Sprintf(sampleKey, now()+telemetry.Time(minute), ""), record.Marshal(spoiled)); err != nil {
+				t.Fatal(err)
+			}
+		}
+		w.play(sample.App{Seed: 4}, 30*time.Second)
+		if verdicts := w.train(); !slices.Contains(verdicts, "rejected") || len(before) == 0 || !slices.Equal(w.promoted(), before) {
+			t.Errorf("%v; promoted %v, and before %v", verdicts, w.promoted(), before)
+		}
 	})
 }

@@ -123,3 +123,33 @@ func TestADamagedSegmentIsANamedGapAndBlocksNothing(t *testing.T) {
 		}
 	})
 }
+
+func TestFarBehindItSamplesSaysSoAndKeepsAlerts(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, 1, mishaps{})
+		p, app := w.reader(), sample.App{Seed: 1, Rate: 1}
+		const behind = int(maxLag/(10*time.Second)) + 5
+		sent := 0
+		for range behind { // only ingest runs
+			b := app.Batch(now(), now().Add(10*time.Second))
+			b.Alerts, sent = []telemetry.Alert{{Name: "Busy", Start: now()}}, sent+len(b.Spans)
+			if err := p.Accept(t.Context(), b); err != nil {
+				t.Fatal(err)
+			}
+			if _, err := p.Work(t.Context(), Ingest, eventing.Wake{}); err != nil {
+				t.Fatal(err)
+			}
+		}
+		w.wake(Wake{Type: eventing.Tick})
+		w.settle()
+		status, _ := p.Status(t.Context())
+		if status.Judged == 0 || status.Judged >= int64(sent) || !strings.Contains(fmt.Sprint(status.Gaps), "only 1 in") {
+			t.Errorf("%d of %d spans were judged, with the gaps %q", status.Judged, sent, status.Gaps)
+		}
+		for batch := uint64(1); batch <= uint64(behind); batch++ {
+			if l, err := p.readLesson(t.Context(), batch, newsSection); err != nil || len(l.input.Alerts) != 1 {
+				t.Errorf("batch %d lost its alert: %v", batch, err)
+			}
+		}
+	})
+}

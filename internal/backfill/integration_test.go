@@ -3,67 +3,64 @@
 package backfill
 
 import (
-	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
-	"strings"
+	"bytes"
+	"math"
+	"net/http"
+	"slices"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/klauspost/compress/snappy"
+	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/epicenter-dev/epicenter/internal/forecast"
 	"github.com/epicenter-dev/epicenter/internal/telemetry"
 	"github.com/epicenter-dev/epicenter/internal/testenv"
 )
 
-// prometheusIn starts a server on a folder's data, with one rule that always fires.
-func prometheusIn(t *testing.T, folder string) string {
-	write(t, folder, "rules.yml", "groups: [{name: g, interval: 1s, rules: [{alert: Live, expr: vector(1), labels: {service: web}}]}]")
-	address := testenv.FreeAddress(t)
-	testenv.Start(t, exec.Command("prometheus", "--config.file", write(t, folder, "prometheus.yml", "rule_files: [rules.yml]"),
-		"--storage.tsdb.path", filepath.Join(folder, "data"), "--web.listen-address", address), "http://"+address+"/-/ready")
-	return "http://" + address
-}
-
-func write(t *testing.T, folder, name, text string) string {
-	path := filepath.Join(folder, name)
-	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
-		t.Fatal(err)
+// written encodes a series of ALERTS, with a sample every 30 seconds, for remote write.
+func written(name, state string, first, last telemetry.Time) []byte {
+	field := func(b []byte, number protowire.Number, value []byte) []byte {
+		return protowire.AppendBytes(protowire.AppendTag(b, number, protowire.BytesType), value)
 	}
-	return path
+	var series []byte
+	for _, l := range [][2]string{{"__name__", "ALERTS"}, {"alertname", name}, {"alertstate", state}, {"namespace", "shop"}, {"pod", "cart-1"}, {"service", "cart"}} {
+		series = field(series, 1, field(field(nil, 1, []byte(l[0])), 2, []byte(l[1])))
+	}
+	for at := first; at <= last; at = at.Add(30 * time.Second) {
+		sample := protowire.AppendFixed64(protowire.AppendTag(nil, 1, protowire.Fixed64Type), math.Float64bits(1))
+		series = field(series, 2, protowire.AppendVarint(protowire.AppendTag(sample, 2, protowire.VarintType), uint64(at.UTC().UnixMilli())))
+	}
+	return field(nil, 1, series)
 }
 
 func TestIntegrationBackfill(t *testing.T) {
-	folder, from := t.TempDir(), forecast.Floor(telemetry.At(time.Now().Add(-48*time.Hour)), time.Minute)
+	from := forecast.Floor(telemetry.At(time.Now().Add(-48*time.Hour)), time.Minute)
 	minute := func(m int) telemetry.Time { return from.Add(time.Duration(m) * time.Minute) }
-	var past strings.Builder
-	record := func(name, state string, first, last telemetry.Time) {
-		for at := first; at <= last; at = at.Add(30 * time.Second) {
-			fmt.Fprintf(&past, "ALERTS{alertname=%q,alertstate=%q,namespace=\"shop\",service=\"cart\",pod=\"cart-1\"} 1 %d\n", name, state, at.UTC().Unix())
-		}
+	server := Server{URL: testenv.StartPrometheus(t, "", ""), Resolution: time.Minute}
+	reply, err := http.Post(server.URL+"/api/v1/write", "application/x-protobuf", bytes.NewReader(snappy.Encode(nil, slices.Concat(
+		written("Slow", "firing", minute(10), minute(20)),
+		written("Almost", "pending", minute(10), minute(20)),
+		written("Slow", "firing", minute(pointsPerQuery-10), minute(pointsPerQuery+10)), // across two queries
+	))))
+	if err != nil || reply.Body.Close() != nil || reply.StatusCode != http.StatusNoContent {
+		t.Fatal(reply, err)
 	}
-	record("Slow", "firing", minute(10), minute(20))
-	record("Slow", "firing", minute(pointsPerQuery-10), minute(pointsPerQuery+10)) // across two queries
-	record("Almost", "pending", minute(10), minute(20))
-	input := write(t, folder, "past.txt", past.String()+"# EOF\n")
-	if out, err := exec.Command("promtool", "tsdb", "create-blocks-from", "openmetrics", input, filepath.Join(folder, "data")).CombinedOutput(); err != nil {
-		t.Fatalf("%v: %s", err, out)
-	}
-	server := Server{URL: prometheusIn(t, folder), Resolution: time.Minute}
 
 	got, err := server.Alerts(t.Context(), from, minute(pointsPerQuery+100), func(telemetry.Time) {})
-	// These samples have no stale marker after them, so Prometheus carries the last one on for five minutes.
+	// These samples have no stale marker after them, so Prometheus carries the last one on for five more points.
 	want := []telemetry.Alert{
-		{Name: "Slow", Service: "shop/cart", Instance: "cart-1", Start: minute(10), End: minute(25)},
-		{Name: "Slow", Service: "shop/cart", Instance: "cart-1", Start: minute(pointsPerQuery - 10), End: minute(pointsPerQuery + 15)},
+		{Name: "Slow", Service: "shop/cart", Instance: "cart-1", Start: minute(10), End: minute(26)},
+		{Name: "Slow", Service: "shop/cart", Instance: "cart-1", Start: minute(pointsPerQuery - 10), End: minute(pointsPerQuery + 16)},
 	}
 	if diff := cmp.Diff(want, got); err != nil || diff != "" {
 		t.Errorf("error %v; -want +got:\n%s", err, diff)
 	}
+}
 
-	server.Resolution = time.Second
+func TestIntegrationBackfillLeavesAFiringAlertOpen(t *testing.T) {
+	server := Server{URL: testenv.StartPrometheus(t, "", "{alert: Live, expr: vector(1), labels: {service: web}}"), Resolution: time.Second}
 	testenv.Eventually(t, "the live alert is read as still firing", func() bool {
 		now := telemetry.At(time.Now())
 		got, err := server.Alerts(t.Context(), now.Add(-time.Minute), now, func(telemetry.Time) {})

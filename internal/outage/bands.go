@@ -2,6 +2,7 @@ package outage
 
 import (
 	"cmp"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -30,8 +31,12 @@ func metricName(s telemetry.Series) string {
 
 func bandKey(s telemetry.Series) string { return signalName(metricName(s), s.Source.Workload()) }
 
+// maxBands bounds a model, and what a stream has to remember for it.
+const maxBands = 2500
+
 // learnBands spans four robust standard deviations around each median, and at least nine readings in ten.
-func learnBands(h *History) bands {
+// Of too many metrics, it keeps those that leave their band at all, and then the longest.
+func learnBands(h *History) (b bands, leftOut int) {
 	const minReadings, sigmas, madToSigma, floor = 24, 4, 1.4826, 0.05
 	groups := map[string][]*telemetry.Series{}
 	for _, s := range h.Metrics {
@@ -39,7 +44,7 @@ func learnBands(h *History) bands {
 			groups[bandKey(*s)] = append(groups[bandKey(*s)], s)
 		}
 	}
-	b := bands{}
+	b, worth := bands{}, map[string]int{}
 	var values []float64
 	for key, group := range groups {
 		values = values[:0]
@@ -56,8 +61,31 @@ func learnBands(h *History) bands {
 		median := values[n/2]
 		width := max(sigmas*madToSigma*(values[n*3/4]-values[n/4])/2, floor*math.Abs(median))
 		b[key] = [2]float64{min(median-width, values[n/20]), max(median+width, values[n-1-n/20])}
+		if values[0] < b[key][0] || values[n-1] > b[key][1] {
+			worth[key] = n
+		}
 	}
-	return b
+	ranked := slices.SortedFunc(maps.Keys(b), func(x, y string) int { return cmp.Or(worth[y]-worth[x], cmp.Compare(x, y)) })
+	for _, key := range ranked[min(maxBands, len(ranked)):] {
+		delete(b, key)
+	}
+	return b, len(ranked) - len(b)
+}
+
+// Trim drops the series that a model, which may be nil, has no use for, once there are many.
+// While they are few they are kept, since the next model may use them.
+func (h *History) Trim(m *Model) {
+	if len(h.Metrics) <= maxBands {
+		return
+	}
+	var used bands
+	if m != nil {
+		used = m.Bands
+	}
+	maps.DeleteFunc(h.Metrics, func(_ uint64, s *telemetry.Series) bool {
+		_, ok := used[bandKey(*s)]
+		return !ok && s.Name != alertsSeries
+	})
 }
 
 // alerts returns an alert for each run of readings outside a band.

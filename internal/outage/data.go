@@ -56,7 +56,10 @@ func prepare(data *telemetry.Batch, s Settings) (l lesson, m *Model, err error) 
 	if err := h.Add(data); err != nil {
 		return l, nil, err
 	}
-	m = &Model{Version: version, Settings: s, Bands: learnBands(h)}
+	b, leftOut := learnBands(h)
+	if m = (&Model{Version: version, Settings: s, Bands: b}); leftOut > 0 {
+		m.note("%d metrics are left out, since the limit is %d.", leftOut, maxBands)
+	}
 	alerts := h.alerts()
 	for _, name := range s.Defining {
 		if !slices.ContainsFunc(alerts, func(a telemetry.Alert) bool { return a.Name == name }) {

@@ -2,6 +2,7 @@ package outage
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -70,7 +71,7 @@ func TestStreamEqualsBatch(t *testing.T) {
 	data := planted(2)
 	data.Series = []telemetry.Series{memoryGauge(data.Outages), recorded(alert("Noise0", "web", 7, minutes)), recorded(data.Alerts[600])}
 	m := *plantedModel()
-	m.Bands = learnBands(historyOf(t, data))
+	m.Bands, _ = learnBands(historyOf(t, data))
 	wantRows, wantWarnings, wantRecord := replay(&m, historyOf(t, data), 0, minutes)
 
 	var rows []Row
@@ -96,6 +97,17 @@ func TestStreamEqualsBatch(t *testing.T) {
 	}
 	if first, _ := h.Span(); first < minute(minutes-26*60) {
 		t.Errorf("the history still reaches back to %v", first.UTC())
+	}
+}
+
+func TestTrimKeepsWhatTheModelUses(t *testing.T) {
+	data := &telemetry.Batch{Series: []telemetry.Series{recorded(alert("Slow", "db", 3, 9))}}
+	for i := range maxBands {
+		data.Series = append(data.Series, telemetry.Series{Name: strconv.Itoa(i), Source: &telemetry.Source{}, Samples: []telemetry.Sample{{Time: minute(0)}}})
+	}
+	h := historyOf(t, data)
+	if h.Trim(&Model{Bands: bands{"7": {}}}); len(h.Metrics) != 2 || len(h.alerts()) != 1 {
+		t.Errorf("%d series are left", len(h.Metrics))
 	}
 }
 

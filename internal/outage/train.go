@@ -2,6 +2,7 @@ package outage
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -65,7 +66,7 @@ func NewTraining(data *telemetry.Batch, s Settings, checkpoint []byte) (*Trainin
 	}
 	if saved.Fingerprint == t.Fingerprint {
 		if t.progress = saved; !t.sound() {
-			return nil, fmt.Errorf("the outage checkpoint is damaged")
+			return nil, errors.New("the outage checkpoint is damaged")
 		}
 	}
 	return t, nil

@@ -39,7 +39,10 @@ func (f *predictor) add(b *telemetry.Batch, step time.Duration, _ telemetry.Time
 	return f.history.Add(b)
 }
 
-func (f *predictor) prune(now telemetry.Time) { f.history.Prune(now) }
+func (f *predictor) prune(now telemetry.Time) {
+	f.history.Prune(now)
+	f.history.Trim(f.model)
+}
 
 func (f *predictor) at(state *forecastState, t telemetry.Time, _ []trouble) (plain []forecast.Row, answers []answer, err error) {
 	rows, warnings := f.model.At(f.history, &state.Tracker, t)

@@ -13,6 +13,7 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"os"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -60,12 +61,15 @@ func serveOutages(t *testing.T, model *outage.Model) (*url.URL, func(eventType s
 	t.Cleanup(sink.Close)
 	var config Config
 	config.Flags(pflag.NewFlagSet("", pflag.ContinueOnError))
-	config.Store, config.Sink, config.Pipeline.Interval = t.TempDir(), sink.URL, time.Second
 	check := func(err error) {
 		if err != nil {
 			t.Fatal(err)
 		}
 	}
+	folder, err := os.MkdirTemp("", "store")
+	check(err)
+	t.Cleanup(func() { _ = os.RemoveAll(folder) }) // unlike t.TempDir, it puts up with a last write whose sender has hung up
+	config.Store, config.Sink, config.Pipeline.Interval = folder, sink.URL, time.Second
 	files, err := model.Files()
 	check(err)
 	store, err := modelstore.Open(config.Store)

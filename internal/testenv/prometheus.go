@@ -12,9 +12,9 @@ import (
 func StartPrometheus(t testing.TB, config, rules string) string {
 	t.Helper()
 	address := FreeAddress(t)
-	config += "\nglobal: {scrape_interval: 1s, evaluation_interval: 1s}\nrule_files: [" + file(t, "groups: [{name: test, rules: ["+rules+"]}]") + "]"
+	config += "\nglobal: {scrape_interval: 1s, evaluation_interval: 1s}\nrule_files: ['" + file(t, "groups: [{name: test, rules: ["+rules+"]}]") + "']"
 	Start(t, exec.Command("prometheus", "--config.file", file(t, config), "--storage.tsdb.path", t.TempDir(),
-		"--web.listen-address", address, "--web.enable-remote-write-receiver"), "http://"+address+"/-/ready")
+		"--web.listen-address", address, "--web.enable-remote-write-receiver", "--rules.alert.resend-delay=5s"), "http://"+address+"/-/ready")
 	return "http://" + address
 }
 

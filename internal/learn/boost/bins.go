@@ -38,6 +38,8 @@ func newFeature(values []float32, maxBins int) feature {
 		b := zero
 		if math.IsNaN(float64(x)) {
 			b, f.missing = uint8(len(f.cuts)), true
+		} else if i > 0 && x == values[i-1] { // as it often is in a time series
+			b = f.bins[i-1]
 		} else if x != 0 {
 			b = search(x)
 		}
@@ -107,8 +109,8 @@ func radixSort(values []float32) {
 	}
 }
 
-// stripeBins is the most bins in a stripe, few enough to stay in the processor's cache.
-const stripeBins = 1 << 13
+// stripeBins is the most bins in a stripe: all that 16 bits can index, so that indexing needs no bounds check.
+const stripeBins = 1 << 16
 
 // A stripe lists, row by row, the bins of some features that are not their common one.
 type stripe struct {
@@ -143,18 +145,22 @@ func layOut(features []feature, rows int) (stripes []stripe, length int) {
 
 // add adds the rows' sums to a histogram, which has stripeBins of room after its end.
 func (s *stripe) add(histogram []sum, rows []int32, sums []sum) {
-	const mask = stripeBins - 1 // spares the bounds checks
-	h := (*[stripeBins]sum)(histogram[s.first:])
+	h, starts, all := (*[stripeBins]sum)(histogram[s.first:]), s.starts, s.bins
 	for _, i := range rows {
-		v, bins := sums[i], s.bins[s.starts[i]:s.starts[i+1]]
-		for ; len(bins) > 4; bins = bins[4:] {
-			h[bins[0]&mask] += v
-			h[bins[1]&mask] += v
-			h[bins[2]&mask] += v
-			h[bins[3]&mask] += v
+		v, k, end := sums[i], int(starts[i]), int(starts[i+1])
+		for ; k+8 <= end; k += 8 {
+			b := (*[8]uint16)(all[k : k+8 : k+8])
+			h[b[0]] += v
+			h[b[1]] += v
+			h[b[2]] += v
+			h[b[3]] += v
+			h[b[4]] += v
+			h[b[5]] += v
+			h[b[6]] += v
+			h[b[7]] += v
 		}
-		for _, b := range bins {
-			h[b&mask] += v
+		for _, b := range all[k:end] {
+			h[b] += v
 		}
 	}
 }

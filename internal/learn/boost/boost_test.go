@@ -43,7 +43,7 @@ func TestStump(t *testing.T) {
 	}
 }
 
-// table has sparse, dense and missing values in more bins than one stripe holds.
+// table has sparse, dense and missing values.
 // A row is positive when just one of its last two columns is high.
 func table(seed uint64, rows int) Data {
 	r, d := rand.New(rand.NewPCG(seed, 0)), Data{Columns: make([][]float32, 64)}
@@ -66,6 +66,16 @@ func TestLearnsAnInteraction(t *testing.T) {
 	unseen := table(2, 1000)
 	if loss := Loss(scoresOf(Train(table(1, 2000), Data{}, usual), unseen), unseen.Labels) / 1000; !(loss < 0.05) {
 		t.Errorf("the loss on unseen rows is %v", loss)
+	}
+}
+
+func TestColumnsBeyondTheFirstStripeCount(t *testing.T) {
+	d, s := table(1, 300), usual
+	s.Trees = 3
+	want := scoresOf(Train(d, Data{}, s), d)
+	d.Columns = append(slices.Repeat(d.Columns[1:2], stripeBins/200), d.Columns...)
+	if got := scoresOf(Train(d, Data{}, s), d); !floats.EqualApprox(got, want, 1e-6) {
+		t.Error("repeating a column changed the scores")
 	}
 }
 

@@ -38,8 +38,9 @@ func newGrower(d Data, s Settings) *grower {
 		g.features = append(g.features, newFeature(column, min(max(s.Bins, 2), 255)))
 	}
 	g.stripes, g.length = layOut(g.features, n)
-	for range s.Depth + 1 {
-		g.spare = append(g.spare, make([]sum, g.length+stripeBins))
+	room := make([]sum, (s.Depth+1)*g.length+stripeBins)
+	for depth := range s.Depth + 1 {
+		g.spare = append(g.spare, room[depth*g.length:])
 	}
 	return g
 }
@@ -170,14 +171,16 @@ func (g *grower) bestSplit(b branch, histogram []sum) (best split) {
 	whole := g.worth(b.total, b)
 	toBeat, least := whole+minGain, g.MinWeight+g.L2
 	scan := func(column int, bins []sum, left sum, missingLeft bool) {
+		gradient, curvature := g.unpack(b.total)
+		curvature += 2 * g.L2
 		for bin, s := range bins {
 			if s == 0 {
 				continue
 			}
 			left += s
 			gl, hl := g.unpack(left)
-			gr, hr := g.unpack(b.total - left)
-			hl, hr = hl+g.L2, hr+g.L2
+			hl += g.L2
+			gr, hr := gradient-gl, curvature-hl
 			// Bounds only lower the worth, so most splits are ruled out here, with no division.
 			if gl*gl*hr+gr*gr*hl <= toBeat*hl*hr || hl < least || hr < least || g.Rising && gl*hr < gr*hl {
 				continue

@@ -16,8 +16,8 @@ func init() {
 	)
 }
 
-// A diagnosis is the command, ready to run on files.
-type diagnosis struct {
+// A diagnoseRun is the command, ready to run on files.
+type diagnoseRun struct {
 	*product
 	folder  string
 	exports []sample.Export
@@ -25,21 +25,21 @@ type diagnosis struct {
 }
 
 // withDiagnosis prepares a diagnosis of so many copies of the application and spans, for the length of measure.
-func withDiagnosis(copies, spans int, measure func(diagnosis) error) error {
+func withDiagnosis(copies, spans int, measure func(diagnoseRun) error) error {
 	p, err := newProduct(copies)
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(p.dir)
 	b := p.faulty(spans)
-	d := diagnosis{product: p, exports: sample.Exports(b, 8192), spans: len(b.Spans)}
+	d := diagnoseRun{product: p, exports: sample.Exports(b, 8192), spans: len(b.Spans)}
 	if d.folder, err = p.write("faulty", d.exports); err != nil {
 		return err
 	}
 	return measure(d)
 }
 
-func (d diagnosis) on(cores int) func() error {
+func (d diagnoseRun) on(cores int) func() error {
 	return func() error {
 		answer, err := d.run(cores, "diagnose", "--json", d.folder)
 		return errors.Join(err, wantFault(answer))
@@ -47,7 +47,7 @@ func (d diagnosis) on(cores int) func() error {
 }
 
 func measureDiagnose() (ours, theirs seconds, err error) {
-	err = withDiagnosis(1, 300_000, func(d diagnosis) (err error) {
+	err = withDiagnosis(1, 300_000, func(d diagnoseRun) (err error) {
 		if ours, err = cpuPer(d.spans, d.on(1)); err == nil {
 			theirs, err = decodeOnly(d.exports, d.spans)
 		}
@@ -57,7 +57,7 @@ func measureDiagnose() (ours, theirs seconds, err error) {
 }
 
 func measureDiagnoseCores() (two, one seconds, err error) {
-	err = withDiagnosis(1, 500_000, func(d diagnosis) (err error) {
+	err = withDiagnosis(1, 500_000, func(d diagnoseRun) (err error) {
 		if one, err = wallPer(1, d.on(1)); err == nil {
 			two, err = wallPer(1, d.on(2))
 		}
@@ -68,8 +68,8 @@ func measureDiagnoseCores() (two, one seconds, err error) {
 
 func diagnoseGrowth(copies int) func() (large, small seconds, err error) {
 	return func() (large, small seconds, err error) {
-		into := func(cost *seconds) func(diagnosis) error {
-			return func(d diagnosis) (err error) {
+		into := func(cost *seconds) func(diagnoseRun) error {
+			return func(d diagnoseRun) (err error) {
 				*cost, err = cpuPer(1, d.on(1))
 				return err
 			}

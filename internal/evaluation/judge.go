@@ -58,7 +58,7 @@ func (j Judge) Case(t *Truth, b *telemetry.Batch) (o Outcome) {
 	}
 	if j.Model != nil {
 		graphs := slices.Concat(platform.Attach(callgraph.Build(b.Spans, b.Logs)), platform.PodGraphs(0, math.MaxInt64))
-		o.Graphs = rankGraphs(j.Model.Explainer(&summary.Measured), graphs, t.Faults)
+		o.Graphs = rankGraphs(j.Model.Explainer(&summary.Measured).Given(report.Incidents), graphs, t.Faults)
 		o.Alone = rankGraphs(j.Model.Explainer(nil), graphs, t.Faults)
 	}
 	return o

@@ -51,7 +51,7 @@ func Mine(records []*telemetry.Log) []Template {
 	var l line
 	for _, r := range records {
 		l.read(r)
-		counts[Template{r.Source.Service, l.level, valid(l.site), valid(strings.Join(l.words[:l.n], " "))}]++
+		counts[Template{r.Source.Service, l.level, valid(l.site), l.text()}]++
 	}
 	tree := map[leaf][]cluster{}
 	for _, t := range slices.SortedFunc(maps.Keys(counts), func(a, b Template) int { return cmp.Or(counts[b]-counts[a], compare(a, b)) }) {

@@ -99,9 +99,11 @@ func levelNamed(word string) telemetry.Severity {
 	return 0
 }
 
-// Words returns the words of a record that templates are made of, in lower case.
+func (l *line) text() string { return valid(strings.Join(l.words[:l.n], " ")) }
+
+// Words returns the words of a record that templates are made of.
 func Words(record *telemetry.Log) string {
 	var l line
 	l.read(record)
-	return strings.ToValidUTF8(strings.ToLower(strings.Join(l.words[:l.n], " ")), "")
+	return l.text()
 }

@@ -29,12 +29,13 @@ type suspect struct {
 func (s *suspect) alarming() bool {
 	var requests, meters bool
 	for _, f := range s.findings {
-		harmless := f.Kind == linesCut && len(s.victims) == 0 && f.Where.Revision != s.learned // a release may just have dropped a line
-		if s.score < alarmScore || f.strength < 0.8*alarmScore || harmless {
+		harmless := f.Kind == linesCut && len(s.victims) == 0 && f.revision() != s.learned // a release may just have dropped a line
+		if s.score < alarmScore || f.strength < alarmScore/2 || harmless {
 			continue
 		}
-		requests, meters = requests || f.meter == nil, meters || f.meter != nil
-		if f.alarming || requests && meters {
+		strong := f.strength >= 0.8*alarmScore
+		requests, meters = requests || f.meter == nil, meters || f.meter != nil && strong
+		if f.alarming && strong || requests && meters {
 			return true
 		}
 	}

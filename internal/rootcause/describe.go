@@ -30,10 +30,12 @@ func (m *Model) cause(s *suspect, all []*suspect) incident.Cause {
 		c.Summary = strings.TrimSuffix(c.Summary, ".") + ", after " + top.leader + " went wrong."
 	}
 	var where telemetry.Source
+	var revision string
 	var shown [len(harms)]int
 	for _, f := range s.findings {
 		if f.blamed == f.Service && f.strength >= 0.7*s.findings[0].strength {
 			agree(&where, &f.Where)
+			revision = cmp.Or(revision, f.revision())
 		}
 		if shown[f.Kind]++; f == top {
 			c.Evidence = slices.Insert(c.Evidence, 0, f.describe(true))
@@ -42,8 +44,12 @@ func (m *Model) cause(s *suspect, all []*suspect) incident.Cause {
 		}
 	}
 	c.Evidence = c.Evidence[:min(len(c.Evidence), maxEvidence)]
-	only := func(field string) string { return strings.TrimPrefix(field, several) }
-	c.Revision, c.Pod, c.Node = only(where.Revision), only(where.Pod), only(where.Node)
+	if f := s.findings[0]; f.Confirmed > 0 {
+		c.Evidence = append(c.Evidence, incident.Evidence{
+			What: "the auto-encoder finds it an origin, not a victim", Seen: fmt.Sprintf("%d of those %d requests", f.Confirmed, f.Seen.count()),
+		})
+	}
+	c.Revision, c.Pod, c.Node = revision, only(where.Pod), only(where.Node)
 	if top.blamed == top.Service && top.Kind != slowHop {
 		c.Container = only(top.Where.Container)
 	}
@@ -90,6 +96,10 @@ func (f *finding) verdict() (reason, summary, next string) {
 		}
 		return reason, fmt.Sprintf("%s spends %s in %s, where %s is usual.", name, seen, where, usual), next
 	case slowHop:
+		if f.Role == callgraph.QueueProxy {
+			return "slow-execution", fmt.Sprintf("%s takes %s to accept and answer a request, where %s is usual.", name, seen, usual),
+				"The time is lost inside its pod, around its handler: check its CPU limit, and pauses of its runtime."
+		}
 		return "network-delay", fmt.Sprintf("%s loses %s %s, where %s is usual.", name, seen, f.hop(), usual),
 			"The time is lost outside its code: check its pod's network, and whether its node or CPU limit starves it."
 	case failure:
@@ -138,8 +148,13 @@ func (f *finding) place() string {
 }
 
 func (f *finding) hop() string {
-	if f.Caller == (service{}) {
-		return fmt.Sprintf("between the %s and the next hop", f.Role)
+	switch {
+	case f.Role == callgraph.QueueProxy:
+		return "between queue-proxy and its handler"
+	case f.Role == callgraph.Activator:
+		return "between the activator and its pod"
+	case f.Caller == service{}:
+		return "on the way from " + f.place()
 	}
 	return fmt.Sprintf("between %s and %s", f.Caller.Name, f.Service.Name)
 }

@@ -20,6 +20,9 @@ type Suspect struct {
 	Why                string  // empty where nothing stands out
 }
 
+// prior is the most that a node scores just for being at a service and stage that other requests speak against.
+const prior = 0.4
+
 // An Explainer ranks the nodes of single graphs. It is not safe for concurrent use.
 type Explainer struct {
 	observer *observer
@@ -27,6 +30,8 @@ type Explainer struct {
 	use      *usage
 	signs    map[uint64]*finding
 	meters   map[service][]*finding
+	suspects []*suspect
+	verdicts []incident.Cause
 }
 
 // Explainer returns an explainer of the requests that around summarizes. From there it takes the metrics,
@@ -37,13 +42,25 @@ func (m *Model) Explainer(around *Summary) *Explainer {
 		return e
 	}
 	e.use, e.signs, e.meters = m.usageOf(around.Meters), map[uint64]*finding{}, map[service][]*finding{}
-	for _, s := range m.suspects(around) {
+	e.suspects = m.suspects(around)
+	for _, s := range e.suspects {
 		for _, f := range s.findings {
 			if f.meter != nil {
 				e.meters[f.blamed] = append(e.meters[f.blamed], f)
 			} else {
 				e.signs[f.key] = f
 			}
+		}
+	}
+	return e
+}
+
+// Given adds what rules have found. A request that fails or waits for a pod of such a service does so at the rule's stage,
+// of which it may have no node: a pod that a quota refuses has no phases.
+func (e *Explainer) Given(incidents []incident.Incident) *Explainer {
+	for _, i := range incidents {
+		if i.Cause.Basis == incident.Rule {
+			e.verdicts = append(e.verdicts, i.Cause)
 		}
 	}
 	return e
@@ -67,6 +84,16 @@ func (e *Explainer) Suspects(g *callgraph.Graph) []Suspect {
 	for i := range g.Nodes {
 		of := o.answerer(i)
 		all[i] = Suspect{Node: i, Namespace: of.Namespace, Service: of.Name, Stage: g.Nodes[i].Op.Stage}
+		for _, s := range e.suspects {
+			if s.service == of && s.stage == all[i].Stage && s.score >= alarmScore {
+				all[i].Score = prior * s.score * (1 + min(1, float64(o.rows[i][ownTime]))) / 2
+			}
+		}
+		for _, v := range e.verdicts {
+			if n := &g.Nodes[i]; (service{v.Namespace, v.Service}) == of && (n.Cold && n.Waits() || n.Span.Failed && n.Op.Role != callgraph.Function) {
+				accuse(i, v.Score, of, v.Stage, func() string { return v.Summary })
+			}
+		}
 		for _, f := range e.meters[o.ops[i].service] {
 			if strength := f.strength * e.within(f, &g.Nodes[i]); strength > 0 {
 				accuse(i, strength, f.blamed, f.stage, f.reading)
@@ -75,7 +102,7 @@ func (e *Explainer) Suspects(g *callgraph.Graph) []Suspect {
 	}
 	for i := range o.deviations {
 		d := &o.deviations[i]
-		if d.kind == unexplained || !o.Settings.uses(Baselines) {
+		if !o.baselines {
 			continue
 		}
 		strength, of, stage := e.strength(d), d.blamed, g.Nodes[d.node].Op.Stage
@@ -84,12 +111,16 @@ func (e *Explainer) Suspects(g *callgraph.Graph) []Suspect {
 		} else if e.signs != nil {
 			strength *= 0.3
 		}
+		if scored && e.scorer.z[d.node] <= oddZ {
+			strength *= 0.8
+		}
 		accuse(d.node, strength, of, stage, func() string { return e.why(d) })
 	}
+	weight := o.harm(&finding{sign: &sign{subject: subject{Kind: unexplained}}})
 	for i := 0; scored && i < len(all); i++ {
 		z := float64(e.scorer.z[i])
 		all[i].Z = z
-		all[i].Score = 1 - (1-all[i].Score)*(1-harms[unexplained]*max(0, z)/(max(0, z)+2*oddZ))
+		all[i].Score = 1 - (1-all[i].Score)*(1-weight*max(0, z)/(max(0, z)+2*oddZ))
 	}
 	all = slices.DeleteFunc(all, func(s Suspect) bool { return !o.sees(&g.Nodes[s.Node]) })
 	slices.SortStableFunc(all, func(a, b Suspect) int { return cmp.Or(cmp.Compare(b.Score, a.Score), cmp.Compare(b.Z, a.Z)) })

@@ -112,6 +112,10 @@ func (m *Model) weigh(key uint64, s *sign, trials *timeline) finding {
 		lasts := max(float64(f.trials)/float64(max(1, since)), min(1, float64(f.ended.Sub(f.began))/float64(lasting)))
 		f.strength = m.harm(&f) * f.reach() * (0.4 + 0.6*lasts) * (1 - math.Exp(-max(0, evidence-1)/5))
 		f.alarming = evidence >= alarmEvidence && (s.Rare || ticks >= 3 || ticks >= 2 && s.Kind == failure || ticks == len(odd) && f.odd.Count >= 10)
+		if m.network != nil && s.Kind != unexplained && s.Operation != "" {
+			// The network has learned what victims and chance look like. What it can rebuild counts for less.
+			f.strength = 1 - math.Pow(1-f.strength, 0.65+0.55*float64(s.Confirmed)/float64(max(1, s.Seen.count())))
+		}
 		if s.Rare && s.Types == nil && s.Stage != incident.Termination {
 			// No request waited for these pods, and the kubelet may note readiness a whole probe period late.
 			f.strength *= 1 - math.Pow(0.6, float64(f.odd.Count))

@@ -23,6 +23,13 @@ const (
 
 type row [features]float32
 
+func (r *row) squares() (sum float32) {
+	for _, x := range r {
+		sum += x * x
+	}
+	return sum
+}
+
 func (r *row) note(d *deviation) {
 	switch d.kind {
 	case errorLine, warningLine:
@@ -40,7 +47,7 @@ const (
 	// oddZ is the z-score from which a node counts as unexplained.
 	oddZ = 4
 	// leastSpread is the floor under the spread of a node's error. Most healthy nodes are rebuilt almost exactly.
-	leastSpread = 0.12
+	leastSpread = 0.18
 )
 
 // A norm is the mean and standard deviation of the network's error at one node of healthy graphs.
@@ -98,17 +105,18 @@ func (s *scorer) measure(o *observer, use *usage) (err error) {
 	for at := 0; at < len(x); at += width {
 		var squares float32
 		for j, want := range x[at : at+width] {
-			// A relative feature that is rebuilt too high has only been smeared there from a neighbour.
-			if miss := want - s.rebuilt[at+j]; miss > 0 || o.recipe != nil {
-				squares += miss * miss
+			miss := want - s.rebuilt[at+j]
+			if o.recipe == nil { // a relative feature that is rebuilt too high has only been smeared there from a neighbour
+				miss = max(0, min(want, miss))
 			}
+			squares += miss * miss
 		}
 		s.errors = append(s.errors, float32(math.Sqrt(float64(squares))))
 	}
 	return nil
 }
 
-// score sets each node's z-score, and adds a deviation for those that the network cannot rebuild.
+// score sets each node's z-score.
 func (s *scorer) score(o *observer, use *usage) error {
 	if err := s.measure(o, use); err != nil {
 		return err
@@ -119,15 +127,33 @@ func (s *scorer) score(o *observer, use *usage) error {
 		n := &o.graph.Nodes[i]
 		if s.z[i] = e / leastSpread; !o.sees(n) {
 			s.z[i] = 0
-		} else if relative && (s.z[i] > 1 || o.recipe != nil) {
+		} else if relative && (e > 0 || o.recipe != nil) {
 			usual := o.normOf(o.graph, n)
 			s.z[i] = (e - usual[0]) / max(usual[1], o.leastSpread())
 		}
-		if s.z[i] > oddZ {
-			blamed := o.answerer(i)
-			if n.End == i+1 && !n.Span.Failed {
-				blamed = o.ops[i].service
-			}
+	}
+	return nil
+}
+
+// review marks the deviations at nodes that the network cannot rebuild, and adds one for such a node that has none.
+func (s *scorer) review(o *observer) error {
+	// An error is at most the length of its row, so most healthy graphs need no pass.
+	if o.recipe == nil && !slices.ContainsFunc(o.rows, func(r row) bool { return r.squares() > oddZ*leastSpread*oddZ*leastSpread }) {
+		return nil
+	}
+	if err := s.score(o, nil); err != nil {
+		return err
+	}
+	for i := range o.deviations {
+		o.deviations[i].confirmed = s.z[o.deviations[i].node] > oddZ
+	}
+	for i := 0; i < len(o.deviations) && o.baselines; i++ {
+		s.z[o.deviations[i].node] = 0
+	}
+	for i, z := range s.z {
+		// Beside baselines, a total time says nothing new: the time is some other node's own.
+		if r := &o.rows[i]; z > oddZ && (!o.baselines || r[ownTime] > r[totalTime]/2) {
+			n, blamed := &o.graph.Nodes[i], o.answerer(i)
 			o.consider(deviation{kind: unexplained, node: i, place: n.End, trial: o.ops[i].visit, blamed: blamed}, blamed.key())
 		}
 	}

@@ -21,7 +21,8 @@ type deviation struct {
 	surprise    float32 // from 0 to 1: how seldom healthy requests do this
 	after, next step
 	log         *telemetry.Log
-	leader      int // the deviation that it probably follows from, or -1
+	confirmed   bool // the network cannot rebuild its node
+	leader      int  // the deviation that it probably follows from, or -1
 }
 
 // A step is one call or log line of a span. The zero step is the span's start, or its end.
@@ -62,10 +63,10 @@ type operation struct {
 // An observer compares graphs with a model, one at a time. It is the hot path, and allocates only for what is new to it.
 type observer struct {
 	*Model
-	learning                     bool // note every step, however usual, so that its rate can be learned
-	logs, latency, platformNodes bool
-	trials                       map[uint64]*trial
-	operations                   map[*callgraph.Operation]*operation
+	learning                                bool // note every step, however usual, so that its rate can be learned
+	logs, latency, platformNodes, baselines bool
+	trials                                  map[uint64]*trial
+	operations                              map[*callgraph.Operation]*operation
 
 	// Of the graph in hand:
 	graph      *callgraph.Graph
@@ -78,7 +79,8 @@ type observer struct {
 
 func newObserver(m *Model) *observer {
 	return &observer{
-		Model: m, logs: m.Settings.uses(Logs), latency: m.Settings.uses(Latency), platformNodes: m.Settings.uses(Platform),
+		Model: m, baselines: m.Settings.uses(Baselines),
+		logs: m.Settings.uses(Logs), latency: m.Settings.uses(Latency), platformNodes: m.Settings.uses(Platform),
 		trials: map[uint64]*trial{}, operations: map[*callgraph.Operation]*operation{},
 	}
 }

@@ -34,7 +34,7 @@ func Rank(m *Model, s *Summary) Ranking {
 			r.Causes = append(r.Causes, m.cause(one, suspects))
 		}
 	}
-	for _, group := range groupByCause(suspects) {
+	for _, group := range groupByCause(suspects, s.services()) {
 		r.Incidents = append(r.Incidents, m.incident(group, suspects, s))
 	}
 	if len(s.Unknown) > 0 {
@@ -46,15 +46,23 @@ func Rank(m *Model, s *Summary) Ranking {
 	return r
 }
 
-// groupByCause gathers the alarming suspects that share a cause: the stages of one service,
-// and one slow phase in the pods of several.
-func groupByCause(suspects []*suspect) (groups [][]*suspect) {
+// groupByCause gathers the alarming suspects that share a cause: the stages of one service, one slow phase in the pods
+// of several, and a slowness of most services at once, which comes from the machines beneath them.
+func groupByCause(suspects []*suspect, services int) (groups [][]*suspect) {
+	sluggish := map[service]bool{}
+	for _, one := range suspects {
+		if one.sluggish() && one.score >= alarmScore/2 {
+			sluggish[one.service] = true
+		}
+	}
+	widespread := len(sluggish) >= max(3, services/2+1)
 	for _, one := range suspects {
 		if !one.alarming() {
 			continue
 		}
 		at := slices.IndexFunc(groups, func(group []*suspect) bool {
-			return group[0].service == one.service || group[0].shared() && one.shared() && group[0].stage == one.stage
+			return group[0].service == one.service || group[0].shared() && one.shared() && group[0].stage == one.stage ||
+				widespread && group[0].sluggish() && one.sluggish()
 		})
 		if at < 0 {
 			at, groups = len(groups), append(groups, nil)
@@ -62,6 +70,18 @@ func groupByCause(suspects []*suspect) (groups [][]*suspect) {
 		groups[at] = append(groups[at], one)
 	}
 	return groups
+}
+
+// sluggish reports whether the suspect is just slow while it runs.
+func (s *suspect) sluggish() bool { return s.telling().Kind.timed() && !s.findings[0].Rare }
+
+// services counts those that call or are called.
+func (s *Summary) services() int {
+	seen := map[service]bool{}
+	for _, c := range s.Calls {
+		seen[c.From], seen[c.To] = true, true
+	}
+	return len(seen)
 }
 
 // shared reports whether the suspect is slow in work that the platform does for every service.

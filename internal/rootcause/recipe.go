@@ -1,12 +1,13 @@
 package rootcause
 
 import (
+	"cmp"
 	"math"
-	"math/rand/v2"
 	"slices"
 	"strings"
 	"sync"
 
+	"github.com/epicenter-dev/epicenter/internal/learn/bert"
 	"github.com/epicenter-dev/epicenter/internal/logmine"
 )
 
@@ -21,58 +22,34 @@ const (
 // and frozen, and the sum of the embeddings of its distinct log lines. Scalars are first scaled by their baselines,
 // since the softmax saturates on raw ones, and embeddings are projected at random to textWidth.
 type recipe struct {
-	scalars [3]struct {
-		w, b [scalarWidth]float64
-		e    [scalarWidth][scalarWidth]float64
-	}
-	encode func(text string) ([]float32, error) // nil hashes words instead
+	scalars [3]*bert.Scalar
+	encoder *bert.Encoder // nil hashes words instead
 
 	mutex    sync.Mutex
 	embedded map[string]*[textWidth]float32
 }
 
-func newRecipe(s *Settings) (*recipe, error) {
-	r := &recipe{embedded: map[string]*[textWidth]float32{}}
-	random := rand.New(rand.NewPCG(s.Seed, 1))
+func newRecipe(s *Settings) (r *recipe, err error) {
+	r = &recipe{embedded: map[string]*[textWidth]float32{}}
 	for i := range r.scalars {
-		one := &r.scalars[i]
-		for j := range scalarWidth {
-			one.w[j], one.b[j] = random.NormFloat64(), random.NormFloat64()
-			for k := range scalarWidth {
-				one.e[j][k] = random.NormFloat64()
-			}
-		}
+		r.scalars[i] = bert.NewScalar(scalarWidth, scalarWidth, s.Seed+uint64(i))
 	}
-	return r, r.loadEncoder(s)
+	if s.Encoder != nil {
+		r.encoder, err = bert.NewEncoder(s.Encoder, s.Vocabulary)
+	}
+	return r, err
 }
-
-func (r *recipe) loadEncoder(*Settings) error { return nil }
 
 // append adds the features of node i to x.
 func (r *recipe) append(x []float32, o *observer, i int) ([]float32, error) {
 	for s, feature := range [...]int{totalTime, cpuUse, memoryUse} {
-		one := &r.scalars[s]
-		var mixed [scalarWidth]float64
-		total := 0.0
-		for j := range scalarWidth {
-			weight := math.Exp(one.w[j]*float64(o.rows[i][feature]) + one.b[j])
-			total += weight
-			for k := range mixed {
-				mixed[k] += weight * one.e[j][k]
-			}
-		}
-		for _, v := range mixed {
-			x = append(x, float32(v/total))
-		}
+		x = append(x, r.scalars[s].Embed(o.rows[i][feature])...)
 	}
 	var text [textWidth]float32
 	var distinct []string
 	n := &o.graph.Nodes[i]
 	for _, l := range n.Logs {
-		line := strings.ToLower(strings.ReplaceAll(o.matcher.Match(l).Text, logmine.Wildcard, ""))
-		if line == "" {
-			line = logmine.Words(l)
-		}
+		line := cmp.Or(o.matcher.Match(l).Text, logmine.Words(l))
 		if !o.logs || !o.sees(n) || slices.Contains(distinct, line) {
 			continue
 		}
@@ -99,12 +76,12 @@ func (r *recipe) embed(line string) (*[textWidth]float32, error) {
 	add := func(key uint64, v float32) { // the hashing trick of Weinberger et al. (2009)
 		vector[key>>1%textWidth] += v * float32(int(key&1)*2-1)
 	}
-	if r.encode == nil {
-		for word := range strings.FieldsSeq(line) {
+	if r.encoder == nil {
+		for word := range strings.FieldsSeq(bert.Words(line)) {
 			add(hash(word), 1)
 		}
 	} else {
-		wide, err := r.encode(line)
+		wide, err := r.encoder.Embed(bert.Words(line))
 		if err != nil {
 			return nil, err
 		}

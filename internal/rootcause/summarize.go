@@ -37,7 +37,7 @@ func (o *observer) summarize(graphs []callgraph.Graph, loose []*telemetry.Log, s
 	var scorer scorer
 	for i := range graphs {
 		o.observe(&graphs[i])
-		if o.network != nil && scorer.score(o, nil) != nil {
+		if o.network != nil && scorer.review(o) != nil {
 			s.summary.Unscored++
 		}
 		s.addGraph()
@@ -102,6 +102,9 @@ func (s *summarizer) addDeviation(d *deviation) {
 		found.locate(callee.For)
 	} else if serviceOf(n.For) == d.blamed {
 		found.locate(n.For)
+	}
+	if d.confirmed {
+		found.Confirmed++
 	}
 	cited := example{Trace: g.Trace}
 	if d.log != nil {

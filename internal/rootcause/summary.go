@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/epicenter-dev/epicenter/internal/callgraph"
 	"github.com/epicenter-dev/epicenter/internal/incident"
@@ -56,12 +57,14 @@ type subject struct {
 // A sign is one deviation, and the requests that showed it.
 type sign struct {
 	subject
-	Seen     timeline         // with the logarithm of the time, where it is timed
-	Where    telemetry.Source // the fields on which all cases agree
-	Examples []example
-	Follows  map[string]int64 `cbor:",omitempty"` // cases in which a workload had deviated first
-	Types    map[string]int64 `cbor:",omitempty"`
-	Callers  map[string]int64 `cbor:",omitempty"` // the workloads that waited for it
+	Seen      timeline         // with the logarithm of the time, where it is timed
+	Where     telemetry.Source // the fields on which all cases agree
+	Revisions map[string]int64 `cbor:",omitempty"`
+	Confirmed int64            `cbor:",omitempty"` // cases in which the network could not rebuild the node either
+	Examples  []example
+	Follows   map[string]int64 `cbor:",omitempty"` // cases in which a workload had deviated first
+	Types     map[string]int64 `cbor:",omitempty"`
+	Callers   map[string]int64 `cbor:",omitempty"` // the workloads that waited for it
 }
 
 type example struct {
@@ -83,7 +86,9 @@ func (s *Summary) Merge(other *Summary) {
 
 func (s *sign) merge(other *sign) {
 	s.subject = other.subject
-	s.locate(&other.Where)
+	s.Confirmed += other.Confirmed
+	agree(&s.Where, &other.Where)
+	mergeMaps(&s.Revisions, other.Revisions, maxRelated, sum)
 	s.Seen.merge(&other.Seen)
 	for _, e := range other.Examples {
 		s.cite(e)
@@ -96,7 +101,27 @@ func (s *sign) merge(other *sign) {
 // several stands in a field of sign.Where on which cases differ. An empty field means that none said.
 const several = "*"
 
-func (s *sign) locate(at *telemetry.Source) { agree(&s.Where, at) }
+func (s *sign) locate(at *telemetry.Source) {
+	if agree(&s.Where, at); at.Revision != "" {
+		tally(&s.Revisions, at.Revision, maxRelated)
+	}
+}
+
+// revision returns the Revision of most cases, if there is one. A few of any sign come by chance, from any Revision.
+func (s *sign) revision() string {
+	var all int64
+	for _, n := range s.Revisions {
+		all += n
+	}
+	for name, n := range s.Revisions {
+		if 3*n > 2*all {
+			return name
+		}
+	}
+	return only(s.Where.Revision)
+}
+
+func only(field string) string { return strings.TrimPrefix(field, several) }
 
 func agree(where, at *telemetry.Source) {
 	for _, f := range [...]struct {

@@ -1,6 +1,7 @@
 package training
 
 import (
+	"os"
 	"strings"
 	"time"
 
@@ -33,6 +34,12 @@ func (s *Settings) Flags(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&s.OutageAlerts, "outage-alert", nil, "the `names` of alerts that are outages, not signs of one")
 	flags.StringSliceVar(&s.RootCause.Without, "without", nil, "parts to leave out of the root-cause model: "+strings.Join(rootcause.Parts, ", "))
 	flags.BoolVar(&s.RootCause.Paper, "paper-recipe", false, "rank root causes with FaaSRCA's own features and training")
+	for name, content := range map[string]*[]byte{"bert-model": &s.RootCause.Encoder, "bert-vocabulary": &s.RootCause.Vocabulary} {
+		flags.Func(name, "with --paper-recipe, a `file` of the BERT encoder for log lines: its ONNX, and its vocab.txt", func(path string) (err error) {
+			*content, err = os.ReadFile(path)
+			return err
+		})
+	}
 }
 
 // Learner returns the learner of a kind of model.

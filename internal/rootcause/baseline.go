@@ -1,6 +1,7 @@
 package rootcause
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"time"
@@ -32,7 +33,7 @@ type band struct {
 func newBand(samples []time.Duration, floor time.Duration) band {
 	slices.Sort(samples)
 	median := quantile(samples, 0.5)
-	return band{median, max(median+median/2, quantile(samples, 0.95)/4*5) + floor}
+	return band{median, max(median+median/2, quantile(samples, 0.95)/20*23) + floor}
 }
 
 func quantile[T any](sorted []T, q float64) T { return sorted[int(q*float64(len(sorted)-1)+0.5)] }
@@ -56,6 +57,7 @@ func (b band) harm(d time.Duration) float64 {
 
 // A timing is the baseline of one operation's times.
 type timing struct {
+	Of     string        `json:"of,omitempty"` // the workload; empty if all share it
 	Count  int           `json:"count"`
 	Own    band          `json:"own"`
 	Total  band          `json:"total"`
@@ -63,8 +65,13 @@ type timing struct {
 	Idle   int           `json:"idle,omitempty"`   // trainings since it was last seen
 }
 
+// usual is the band of the own time, but with the median from before any drift.
+func (t timing) usual() band {
+	return band{min(t.Own.Median, cmp.Or(t.Anchor, t.Own.Median)), t.Own.Limit}
+}
+
 // drifted reports whether the operation has become clearly slower than its anchor.
-func (t timing) drifted() bool { return t.Anchor > 0 && t.Own.Median > t.Anchor/10*13+warmFloor }
+func (t timing) drifted() bool { return t.Anchor > 0 && t.Own.Median > t.Anchor/4*5+warmFloor }
 
 // timingOf returns the baseline of a span, or else the nearest thing to one.
 func (m *Model) timingOf(n, callee *callgraph.Node) (timing, bool) {
@@ -160,8 +167,11 @@ func (m *Model) learnTimings(graphs []callgraph.Graph) {
 	for key, s := range all {
 		if floor := floorOf(s.first); len(s.own) >= minSamples {
 			t := timing{Count: len(s.own), Own: newBand(s.own, floor), Total: newBand(s.total, floor)}
+			if !s.pooled {
+				t.Of = s.first.Op.Workload()
+			}
 			if !s.pooled && (floor == warmFloor || s.first.Op.Role == callgraph.Platform) {
-				t = m.anchored(t, key, s.first.Op.Workload(), floor)
+				t = m.anchored(t, key, floor)
 			}
 			m.Timings[key] = t
 		}
@@ -170,10 +180,10 @@ func (m *Model) learnTimings(graphs []callgraph.Graph) {
 
 // anchored ties a new baseline to the one in use. Only the step across a release moves the anchor, and the limit stays
 // with the anchor, so that many small steps add up to an incident.
-func (m *Model) anchored(t timing, key uint64, workload string, floor time.Duration) timing {
+func (m *Model) anchored(t timing, key uint64, floor time.Duration) timing {
 	var before timing
 	current := m.Settings.Current
-	if current != nil && !slices.Contains(m.Settings.Expected, workload) {
+	if current != nil && !slices.Contains(m.Settings.Expected, t.Of) {
 		before = current.Timings[key]
 	}
 	t.Anchor = before.Anchor
@@ -181,7 +191,7 @@ func (m *Model) anchored(t timing, key uint64, workload string, floor time.Durat
 	case t.Anchor == 0 && t.Count >= wellKnown:
 		t.Anchor = max(1, t.Own.Median) + floor - warmFloor
 	case t.Anchor == 0:
-	case current.Revisions[workload] != m.Revisions[workload] && t.Own.Median <= before.Own.Limit:
+	case current.Revisions[t.Of] != m.Revisions[t.Of] && t.Own.Median <= before.Own.Limit:
 		t.Anchor = max(1, t.Anchor+t.Own.Median-before.Own.Median)
 	}
 	if t.Anchor > 0 && t.Own.Median > t.Anchor {
@@ -199,6 +209,9 @@ func (m *Model) inherit(current *Model) {
 		}
 		t.Idle++
 		m.Timings[key] = t
+		if _, ok := m.Revisions[t.Of]; !ok && t.Of != "" {
+			m.Revisions[t.Of] = current.Revisions[t.Of]
+		}
 		for _, k := range [...]uint64{key, signKey(key, slow, 0), signKey(key, slowHop, 0)} {
 			if n := current.Counts[k]; n > 0 {
 				m.Counts[k] = n

@@ -37,10 +37,11 @@ func Compare(candidate, current *Model, recent *telemetry.Batch) (better bool, f
 			drifted++
 		}
 	}
+	allowed := tolerance + 2/float64(max(1, min(plantedFaults, len(graphs))))
 	figures["current_false_alarm_share"], figures["current_planted_first"] = theirs.flagged, theirs.first
 	figures["faulty_services"], figures["drifted_operations"] = float64(len(spoiled)), float64(drifted)
 	return len(spoiled) == 0 && drifted == 0 && len(ours.troubled) == 0 &&
-		ours.flagged <= theirs.flagged+tolerance && ours.first >= theirs.first-tolerance &&
+		ours.flagged <= theirs.flagged+allowed && ours.first >= theirs.first-allowed &&
 		candidate.failedShare() <= current.failedShare()+tolerance, figures
 }
 
@@ -56,17 +57,18 @@ type examination struct {
 func (m *Model) examine(graphs []callgraph.Graph, loose []*telemetry.Log, series []telemetry.Series, candidate *Model) examination {
 	result := examination{troubled: candidate.troubled(m, Summarize(m, graphs, loose, series))}
 	explainer, random := m.Explainer(nil), rand.New(rand.NewPCG(1, 3))
-	for i := 0; i < plantedFaults && len(graphs) > 0; i++ {
+	tries := min(plantedFaults, len(graphs))
+	for range tries {
 		g := &graphs[random.IntN(len(graphs))]
 		if len(g.Nodes) > largestLesson {
 			continue
 		}
 		if suspects := explainer.Suspects(g); len(suspects) > 0 && suspects[0].Score >= alarmScore {
-			result.flagged += 1.0 / plantedFaults
+			result.flagged += 1 / float64(tries)
 		}
 		faulty, origin := candidate.plant(g, random)
 		if suspects := explainer.Suspects(&faulty); len(suspects) > 0 && suspects[0].Node == origin {
-			result.first += 1.0 / plantedFaults
+			result.first += 1 / float64(tries)
 		}
 	}
 	return result

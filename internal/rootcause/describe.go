@@ -46,7 +46,7 @@ func (m *Model) cause(s *suspect, all []*suspect) incident.Cause {
 	c.Evidence = c.Evidence[:min(len(c.Evidence), maxEvidence)]
 	if f := s.findings[0]; f.Confirmed > 0 {
 		c.Evidence = append(c.Evidence, incident.Evidence{
-			What: "the auto-encoder finds it an origin, not a victim", Seen: fmt.Sprintf("%d of those %d requests", f.Confirmed, f.Seen.count()),
+			What: "the auto-encoder's agreement that this is the origin", Seen: percent(f.confirmed()),
 		})
 	}
 	c.Revision, c.Pod, c.Node = revision, only(where.Pod), only(where.Node)

@@ -111,8 +111,8 @@ func (e *Explainer) Suspects(g *callgraph.Graph) []Suspect {
 		} else if e.signs != nil {
 			strength *= 0.3
 		}
-		if scored && e.scorer.z[d.node] <= oddZ {
-			strength *= 0.8
+		if scored {
+			strength = reviewed(strength, confirmation(e.scorer.z[d.node]))
 		}
 		accuse(d.node, strength, of, stage, func() string { return e.why(d) })
 	}

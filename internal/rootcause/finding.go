@@ -17,7 +17,7 @@ const stageOfCode = incident.Execution
 var harms = [...]float64{
 	slow: 1, slowHop: 1, // these two are scaled by how slow
 	failure: 0.95, errorLine: 0.85, saturated: 0.8, callsCut: 0.75, swollen: 0.7, busy: 0.6,
-	linesCut: 0.7, warningLine: 0.35, unexplained: 0.35, detour: 0.2,
+	linesCut: 0.7, warningLine: 0.35, unexplained: 0.25, detour: 0.2,
 }
 
 const (
@@ -113,8 +113,7 @@ func (m *Model) weigh(key uint64, s *sign, trials *timeline) finding {
 		f.strength = m.harm(&f) * f.reach() * (0.4 + 0.6*lasts) * (1 - math.Exp(-max(0, evidence-1)/5))
 		f.alarming = evidence >= alarmEvidence && (s.Rare || ticks >= 3 || ticks >= 2 && s.Kind == failure || ticks == len(odd) && f.odd.Count >= 10)
 		if m.network != nil && s.Kind != unexplained && s.Operation != "" {
-			// The network has learned what victims and chance look like. What it can rebuild counts for less.
-			f.strength = 1 - math.Pow(1-f.strength, 0.65+0.55*float64(s.Confirmed)/float64(max(1, s.Seen.count())))
+			f.strength = reviewed(f.strength, s.confirmed())
 		}
 		if s.Rare && s.Types == nil && s.Stage != incident.Termination {
 			// No request waited for these pods, and the kubelet may note readiness a whole probe period late.
@@ -125,6 +124,12 @@ func (m *Model) weigh(key uint64, s *sign, trials *timeline) finding {
 		}
 	}
 	return best
+}
+
+// reviewed weighs a strength by the network's agreement. The network has learned what victims and chance look like,
+// so what it can rebuild counts for less, and what it cannot for more.
+func reviewed(strength, agreement float64) float64 {
+	return 1 - math.Pow(1-strength, 0.75+0.6*agreement)
 }
 
 // worstStretch returns the run of ticks in which the sign most exceeds its usual share, by Kadane's algorithm.

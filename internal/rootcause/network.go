@@ -23,19 +23,18 @@ const (
 
 type row [features]float32
 
-func (r *row) squares() (sum float32) {
-	for _, x := range r {
-		sum += x * x
-	}
-	return sum
+// worst bounds the square of the network's error at the node.
+func (r *row) worst() float32 {
+	return r[ownTime]*r[ownTime] + r[failed]*r[failed] + r[oddLines]*r[oddLines] + r[oddSteps]*r[oddSteps]
 }
 
 func (r *row) note(d *deviation) {
+	weight := 4 * d.surprise * float32(harms[d.kind]*harms[d.kind])
 	switch d.kind {
 	case errorLine, warningLine:
-		r[oddLines] = max(r[oddLines], 2*d.surprise*float32(harms[d.kind]))
+		r[oddLines] = max(r[oddLines], weight)
 	case callsCut, linesCut, detour:
-		r[oddSteps] = max(r[oddSteps], 2*d.surprise*float32(harms[d.kind]))
+		r[oddSteps] = max(r[oddSteps], weight)
 	}
 	if d.leader >= 0 {
 		r[afterOther] = 1
@@ -47,7 +46,7 @@ const (
 	// oddZ is the z-score from which a node counts as unexplained.
 	oddZ = 4
 	// leastSpread is the floor under the spread of a node's error. Most healthy nodes are rebuilt almost exactly.
-	leastSpread = 0.18
+	leastSpread = 0.15
 )
 
 // A norm is the mean and standard deviation of the network's error at one node of healthy graphs.
@@ -106,7 +105,11 @@ func (s *scorer) measure(o *observer, use *usage) (err error) {
 		var squares float32
 		for j, want := range x[at : at+width] {
 			miss := want - s.rebuilt[at+j]
-			if o.recipe == nil { // a relative feature that is rebuilt too high has only been smeared there from a neighbour
+			switch {
+			case o.recipe != nil:
+			case j == totalTime || j == afterOther: // these tell of other nodes
+				continue
+			default: // what is rebuilt too high has only been smeared there from a neighbour
 				miss = max(0, min(want, miss))
 			}
 			squares += miss * miss
@@ -137,28 +140,30 @@ func (s *scorer) score(o *observer, use *usage) error {
 
 // review marks the deviations at nodes that the network cannot rebuild, and adds one for such a node that has none.
 func (s *scorer) review(o *observer) error {
-	// An error is at most the length of its row, so most healthy graphs need no pass.
-	if o.recipe == nil && !slices.ContainsFunc(o.rows, func(r row) bool { return r.squares() > oddZ*leastSpread*oddZ*leastSpread }) {
+	// Most healthy graphs need no pass.
+	if o.recipe == nil && !slices.ContainsFunc(o.rows, func(r row) bool { return r.worst() > oddZ*leastSpread*oddZ*leastSpread }) {
 		return nil
 	}
 	if err := s.score(o, nil); err != nil {
 		return err
 	}
 	for i := range o.deviations {
-		o.deviations[i].confirmed = s.z[o.deviations[i].node] > oddZ
+		o.deviations[i].confirmed = confirmation(s.z[o.deviations[i].node])
 	}
 	for i := 0; i < len(o.deviations) && o.baselines; i++ {
 		s.z[o.deviations[i].node] = 0
 	}
 	for i, z := range s.z {
-		// Beside baselines, a total time says nothing new: the time is some other node's own.
-		if r := &o.rows[i]; z > oddZ && (!o.baselines || r[ownTime] > r[totalTime]/2) {
+		if z > oddZ {
 			n, blamed := &o.graph.Nodes[i], o.answerer(i)
 			o.consider(deviation{kind: unexplained, node: i, place: n.End, trial: o.ops[i].visit, blamed: blamed}, blamed.key())
 		}
 	}
 	return nil
 }
+
+// confirmation rises from 0 at oddZ to 1 at three times that.
+func confirmation(z float32) float64 { return float64(max(0, min(1, (z-oddZ)/(2*oddZ)))) }
 
 func (m *Model) leastSpread() float32 {
 	if m.recipe != nil {
@@ -182,11 +187,10 @@ func (m *Model) normOf(g *callgraph.Graph, n *callgraph.Node) norm {
 	return norm{}
 }
 
-// learnErrors fits the norms.
+// learnErrors fits the norms. Healthy data has its faults too, so the largest twentieth of the errors is left out.
 func (m *Model) learnErrors(graphs []callgraph.Graph, use *usage) error {
 	const enough = 8
-	type moments struct{ n, sum, squares float64 }
-	all := map[uint64]moments{}
+	all := map[uint64][]float32{}
 	o := newObserver(m)
 	var s scorer
 	for gi := range graphs {
@@ -197,16 +201,23 @@ func (m *Model) learnErrors(graphs []callgraph.Graph, use *usage) error {
 		}
 		for i, e := range s.errors {
 			for _, key := range normKeys(g, &g.Nodes[i]) {
-				so := all[key]
-				all[key] = moments{so.n + 1, so.sum + float64(e), so.squares + float64(e)*float64(e)}
+				all[key] = append(all[key], e)
 			}
 		}
 	}
 	m.Errors = map[uint64]norm{}
-	for key, so := range all {
-		if mean := so.sum / so.n; so.n >= enough {
-			m.Errors[key] = norm{float32(mean), float32(math.Sqrt(max(0, so.squares/so.n-mean*mean)))}
+	for key, errors := range all {
+		if len(errors) < enough {
+			continue
 		}
+		slices.Sort(errors)
+		errors = errors[:len(errors)*19/20]
+		var sum, squares float64
+		for _, e := range errors {
+			sum, squares = sum+float64(e), squares+float64(e)*float64(e)
+		}
+		n := float64(len(errors))
+		m.Errors[key] = norm{float32(sum / n), float32(math.Sqrt(max(0, squares/n-sum*sum/n/n)))}
 	}
 	return nil
 }

@@ -21,8 +21,8 @@ type deviation struct {
 	surprise    float32 // from 0 to 1: how seldom healthy requests do this
 	after, next step
 	log         *telemetry.Log
-	confirmed   bool // the network cannot rebuild its node
-	leader      int  // the deviation that it probably follows from, or -1
+	confirmed   float64 // from 0 to 1: how badly the network rebuilds its node
+	leader      int     // the deviation that it probably follows from, or -1
 }
 
 // A step is one call or log line of a span. The zero step is the span's start, or its end.
@@ -106,7 +106,7 @@ func (o *observer) observe(g *callgraph.Graph) {
 			o.checkTime(i)
 		}
 		if n.Span.Failed {
-			if o.rows[i][failed] = 1; nextFailed >= n.End {
+			if o.rows[i][failed] = 3; nextFailed >= n.End {
 				blamed := o.answerer(i)
 				o.consider(deviation{kind: failure, node: i, place: n.End, trial: o.ops[i].visit, blamed: blamed}, blamed.key())
 			}

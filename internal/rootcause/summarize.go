@@ -103,9 +103,7 @@ func (s *summarizer) addDeviation(d *deviation) {
 	} else if serviceOf(n.For) == d.blamed {
 		found.locate(n.For)
 	}
-	if d.confirmed {
-		found.Confirmed++
-	}
+	found.Confirmed += int64(100 * d.confirmed)
 	cited := example{Trace: g.Trace}
 	if d.log != nil {
 		cited.Line = clip(d.log.Body)
@@ -141,7 +139,7 @@ func (o *observer) subjectOf(d *deviation) subject {
 		about.Missed = o.Onward[d.trial.key]
 	}
 	if d.kind.timed() {
-		about.Usual, about.Queue, about.Rare = d.trial.timing.Own, queues(n), rare(n)
+		about.Usual, about.Queue, about.Rare = d.trial.timing.usual(), queues(n), rare(n)
 	}
 	return about
 }

@@ -60,7 +60,7 @@ type sign struct {
 	Seen      timeline         // with the logarithm of the time, where it is timed
 	Where     telemetry.Source // the fields on which all cases agree
 	Revisions map[string]int64 `cbor:",omitempty"`
-	Confirmed int64            `cbor:",omitempty"` // cases in which the network could not rebuild the node either
+	Confirmed int64            `cbor:",omitempty"` // the sum of the network's agreement, in percent
 	Examples  []example
 	Follows   map[string]int64 `cbor:",omitempty"` // cases in which a workload had deviated first
 	Types     map[string]int64 `cbor:",omitempty"`
@@ -105,6 +105,10 @@ func (s *sign) locate(at *telemetry.Source) {
 	if agree(&s.Where, at); at.Revision != "" {
 		tally(&s.Revisions, at.Revision, maxRelated)
 	}
+}
+
+func (s *sign) confirmed() float64 {
+	return min(1, float64(s.Confirmed)/100/float64(max(1, s.Seen.count())))
 }
 
 // revision returns the Revision of most cases, if there is one. A few of any sign come by chance, from any Revision.

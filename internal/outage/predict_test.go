@@ -125,7 +125,7 @@ func TestExplanationFollowsThePlantedChain(t *testing.T) {
 	e, _ := plantedModel().Explain(h, "cart", minute(17))
 	var got []string
 	for _, n := range e.Related {
-		got = append(got, n.From+" - "+n.To+": "+n.Activity.String())
+		got = append(got, n.From+" - "+n.To+": "+n.String())
 	}
 	want := []string{"outage of cart - Slow on db: 1 fired, 1 still firing, the latest at 2025-01-01T00:03:00Z on db-1", "Slow on db - DiskFull on db: quiet"}
 	if !slices.Equal(got, want) || !strings.Contains(e.Mermaid, "class n1 fired") || !strings.Contains(e.String(), "\n      DiskFull") {

@@ -10,6 +10,9 @@ import (
 	"github.com/epicenter-dev/epicenter/internal/telemetry"
 )
 
+// The exit codes of a process that a signal ended.
+const sigkill, sigterm = 137, 143
+
 // shortRun is how long a container may run and still be said to have failed at its start.
 const shortRun = time.Minute
 
@@ -79,7 +82,6 @@ func hasServed(p *pod, exit *telemetry.Exit) bool {
 
 // killingProbe returns the failure of the liveness or startup probe for which the kubelet ended a run, or nil.
 func killingProbe(c telemetry.ContainerStatus, exit *telemetry.Exit, events []*telemetry.Event) *telemetry.Event {
-	const sigkill, sigterm = 137, 143
 	for _, probe := range []string{"Liveness", "Startup"} {
 		failure := lastEvent(events, probe+" probe", "Unhealthy")
 		kill := lastEvent(events, "failed "+strings.ToLower(probe)+" probe", "Killing")

@@ -193,6 +193,9 @@ func waited(status uint16, seconds float64, message string) []hop {
 func delivered(filter, subscriber uint16) []hop {
 	return append([]hop{
 		{"broker.ingress", "broker:default.shop", telemetry.Internal, 0, 0.003, ""},
+		{"imc-dispatcher", "POST", telemetry.Server, filter, 0.003, ""},
+		{"imc-dispatcher", "send http://broker-filter/triggers/shop/paid", telemetry.Internal, 0, 0.003, ""},
+		{"imc-dispatcher", "POST /triggers/shop/paid", telemetry.Client, filter, 0.003, ""},
 		{"broker.filter", "POST", telemetry.Server, filter, 0.003, ""},
 		{"broker.filter", "trigger:paid.shop", telemetry.Internal, 0, 0.003, ""},
 		{"broker.filter", "POST /", telemetry.Client, subscriber, 0.003, ""},

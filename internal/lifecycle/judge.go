@@ -80,8 +80,9 @@ func (v *view) gather(traffic *Traffic, now telemetry.Time) *judgement {
 	net := v.network()
 	all := slices.Concat(v.podTroubles(now), v.refusals(), v.serviceLinkTroubles(now))
 	all = append(all, v.revisionTroubles(all)...)
-	all = slices.DeleteFunc(append(all, v.requestTroubles(traffic)...), func(t *trouble) bool { return v.retired(t.release) || v.disproved(t, traffic) })
+	all = slices.DeleteFunc(append(all, v.requestTroubles(traffic)...), func(t *trouble) bool { return v.retired(t.release) })
 	all = slices.Concat(all, v.conditionTroubles(all), net.troubles(), v.quotaTroubles())
+	all = slices.DeleteFunc(all, func(t *trouble) bool { return v.disproved(t, traffic) })
 	var nodes []*trouble
 	nodes, j.victims = v.nodeTroubles(all)
 	j.troubles, j.callers = append(all, nodes...), net.callers
@@ -126,9 +127,14 @@ func (v *view) trafficOf(w Workload) []telemetry.Share {
 // disproved reports whether requests have since succeeded on a Revision that, by the state, has no pod to serve them.
 func (v *view) disproved(t *trouble, traffic *Traffic) bool {
 	calls := traffic.Calls[t.release]
-	return calls != nil && t.release.Revision != "" && t.tally == nil && t.lapses == 0 && t.object != nil &&
-		t.sign != lingering && t.sign != outdated && t.sign != died && t.sign != probeKilled &&
-		calls.LastGood > max(Touched(t.object), t.until).Add(time.Second) && !slices.ContainsFunc(v.podsOf[t.release], (*pod).serving)
+	if calls == nil || t.release.Revision == "" || t.tally != nil || t.lapses != 0 || t.object == nil ||
+		slices.Contains(on(lingering, outdated, died, probeKilled, refused), t.sign) {
+		return false
+	}
+	// A pod goes on serving while it drains.
+	return calls.LastGood > max(touched(t.object), t.until).Add(tick) && !slices.ContainsFunc(v.podsOf[t.release], func(p *pod) bool {
+		return p.serving() || p.ready != nil && max(p.deadline, touched(p.last)) >= calls.LastGood
+	})
 }
 
 // sharedCause names a cause that lies outside the workload, and so may be that of others too.
@@ -184,7 +190,7 @@ func (j *judgement) supersede() {
 		return 0
 	}
 	for _, t := range j.troubles {
-		if t.firm && !t.echo && t.sign != lingering {
+		if t.firm && t.tally == nil && t.sign != lingering && t.sign != outdated {
 			if newest[t.release.Workload] = max(newest[t.release.Workload], generation(t)); t.until == 0 {
 				present[t.release] = cmp.Or(present[t.release], t)
 			}

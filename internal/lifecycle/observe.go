@@ -45,6 +45,7 @@ type call struct {
 
 	sidecar     time.Duration
 	calleeFault bool
+	undelivered bool // some attempt by a Trigger failed
 }
 
 // Observe sums up how each call in the graphs ended, and which sidecars the series show to be throttled.
@@ -85,7 +86,7 @@ func (o *observer) request(g *callgraph.Graph) {
 		if n.Parent >= 0 {
 			at = o.callOf[n.Parent]
 		}
-		if at < 0 || n.Remote && entersCall(&g.Nodes[n.Parent], n) {
+		if at < 0 || entersCall(&g.Nodes[n.Parent], n) {
 			c := call{release: Release{Workload: Workload{n.Op.Namespace, n.Op.Service}}, caller: at, top: n}
 			if at >= 0 {
 				c.hops = o.open[at].hops
@@ -108,8 +109,8 @@ func (o *observer) request(g *callgraph.Graph) {
 }
 
 func entersCall(parent, n *callgraph.Node) bool {
-	return n.Op.Role != callgraph.Platform && (parent.Op.Service != n.Op.Service || parent.Op.Namespace != n.Op.Namespace ||
-		parent.Op.Role == callgraph.Function && n.Op.Role != callgraph.Function)
+	another := parent.For != n.For && (parent.Op.Service != n.Op.Service || parent.Op.Namespace != n.Op.Namespace)
+	return n.Op.Role != callgraph.Platform && (another || parent.Op.Role == callgraph.Function && n.Op.Role != callgraph.Function)
 }
 
 func (c *call) meet(n *callgraph.Node) {
@@ -129,11 +130,12 @@ func (c *call) meet(n *callgraph.Node) {
 		c.forwarded = cmp.Or(c.forwarded, n)
 	case role == callgraph.Activator:
 		c.activator = cmp.Or(c.activator, n)
-	case role == callgraph.Trigger && client:
+	case role == callgraph.Trigger && client && !strings.Contains(n.Span.Name, "/triggers/"): // not the channel's call to the filter
 		c.sent = cmp.Or(c.sent, n)
 	case role == callgraph.Trigger && strings.HasPrefix(n.Span.Name, "trigger:"):
 		c.trigger = cmp.Or(c.trigger, n)
 	}
+	c.undelivered = c.undelivered || n.Op.Role == callgraph.Trigger && n.Span.Failed
 	if c.release.Revision == "" {
 		c.release.Revision = n.For.Revision
 	}
@@ -219,7 +221,7 @@ func (c *call) outcome() (reason string, witness *callgraph.Node) {
 	switch {
 	case c.top.Op.Role == callgraph.Trigger && answer >= http.StatusBadRequest && answer < http.StatusInternalServerError && !failed(c.activator):
 		return eventRefused, edge
-	case !failed(c.top) && !failed(c.sent):
+	case !failed(c.top) && !c.undelivered:
 		return "", nil
 	case c.calleeFault || edge == nil || c.top.Span.Kind == telemetry.Client && edge == c.function:
 		return inherited, c.top

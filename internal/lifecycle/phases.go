@@ -144,9 +144,19 @@ func (p *pod) restarted() bool {
 	return slices.ContainsFunc(p.Statuses, func(c telemetry.ContainerStatus) bool { return c.Restarts > 0 })
 }
 
+// exited is when the pod's last container ended.
+func (p *pod) exited() (at telemetry.Time) {
+	for _, c := range p.last.Statuses {
+		if c.Exit != nil {
+			at = max(at, c.Exit.Finished)
+		}
+	}
+	return at
+}
+
 // ending returns a pod's drain and the exit of its containers.
 func (v *view) ending(p *pod, until telemetry.Time) []callgraph.Phase {
-	source, from := sourceOf(p), p.last.Deleting
+	source, from := sourceOf(p), p.left
 	drained := from
 	for _, c := range p.last.Statuses {
 		if c.Name == sidecar && c.Exit != nil {
@@ -170,8 +180,8 @@ func (s *State) Attach(graphs []callgraph.Graph) []callgraph.Graph {
 			if !n.Waits() || n.End > at+1 || n.Span.Duration() < shortestStart {
 				continue
 			}
-			if p := v.awaited(Release{Workload{n.For.Namespace, n.For.Service}, n.For.Revision}, n.Span); p != nil {
-				put(&found, at, v.phases(p, n.Span.Start, n.Span.End, n.Span.Failed), 0)
+			if phases := v.waitedFor(n); phases != nil {
+				put(&found, at, phases, 0)
 			}
 		}
 		if found != nil {
@@ -181,11 +191,26 @@ func (s *State) Attach(graphs []callgraph.Graph) []callgraph.Graph {
 	return graphs
 }
 
+// waitedFor returns the phases behind a wait. One that began late still gets the whole start, so that durations are true.
+func (v *view) waitedFor(n *callgraph.Node) []callgraph.Phase {
+	r, wait := Release{Workload{n.For.Namespace, n.For.Service}, n.For.Revision}, n.Span
+	if p := v.awaited(r, wait); p != nil {
+		return v.phases(p, min(wait.Start, cmp.Or(p.Created, wait.Start)), wait.End, wait.Failed)
+	}
+	if refusal, ok := v.refusing[r]; ok && wait.Failed && refusal.Since <= wait.End {
+		return []callgraph.Phase{{
+			Name: steps[0].name, Stage: steps[0].stage, Source: n.For, Start: wait.Start, End: wait.End, Failed: true,
+			Logs: []telemetry.Log{{Time: wait.Start, Body: refusal.Reason + ": " + refusal.Message, Severity: telemetry.Warn}},
+		}}
+	}
+	return nil
+}
+
 // awaited returns the pod whose start a wait was for, or nil if one was ready already. The activator probes pods
 // itself, so the wait often ends before the kubelet calls the pod ready.
 func (v *view) awaited(r Release, wait *telemetry.Span) (first *pod) {
 	for _, p := range v.podsOf[r] {
-		if p.Created > wait.End || p.left != 0 && p.left < wait.Start {
+		if p.Created > wait.End || p.left != 0 && p.left <= wait.Start {
 			continue
 		}
 		if p.ready != nil && (p.ready.Condition("Ready").Since.Add(tick) < wait.Start || p.restarted()) {
@@ -209,7 +234,6 @@ func (s *State) PodGraphs(from, to telemetry.Time) (graphs []callgraph.Graph) {
 				}
 			}
 		}
-		ended := len(p.last.Statuses) > 0 && !slices.ContainsFunc(p.last.Statuses, func(c telemetry.ContainerStatus) bool { return c.Exit == nil })
 		if at := Touched(p.last); ended && p.last.Deleting != 0 && at > from && at <= to {
 			graphs = append(graphs, callgraph.OfPod(v.ending(p, at)))
 		}

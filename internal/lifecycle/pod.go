@@ -207,8 +207,9 @@ func (v *view) vanishedPod(replicaSet *object) *trouble {
 		t = (&trouble{sign: unscheduled, since: e.First}).cite(e)
 		t.words = decidingClause(e.Message)
 	}
-	if e := lastEvent(events, "Readiness probe", "Unhealthy"); t == nil && e != nil && e.Last.Sub(e.First) > readyGrace {
-		if stop := lastEvent(events, "Stopping", "Killing"); stop == nil || stop.First.Sub(e.First) > readyGrace {
+	stop := lastEvent(events, "Stopping", "Killing")
+	for _, e := range events {
+		if t == nil && e.Reason == "Unhealthy" && e.Last.Sub(e.First) > readyGrace && (stop == nil || stop.First.Sub(e.First) > readyGrace) {
 			t = (&trouble{sign: unready, since: e.First}).cite(e)
 		}
 	}

@@ -21,7 +21,7 @@ type rule struct {
 
 const (
 	readyGrace   = time.Minute
-	sigtermGrace = 20 * time.Second
+	sigtermGrace = 8 * time.Second
 	placeGrace   = 15 * time.Second
 
 	lastLog = "kubectl logs -n {namespace} {pod} -c {container} --previous"

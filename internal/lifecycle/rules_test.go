@@ -170,6 +170,10 @@ var faults = []example{
 	is("failing requests end a grace period", "web readiness readiness-probe", edit(neverReady, "@597", "@25", "@600", "@26")).with(requests(1, 1, waited(504, 20, "context canceled"))),
 
 	is("pods take five minutes to leave", "web termination sigterm-ignored", working1, deleted(leavingSince(310, podWith(stopped)))),
+	is("the last step of a deletion hides when it began", "web termination sigterm-ignored", working1, leavingSince(310, podWith(readyPod)),
+		deleted(edit(podWith(stopped), `resourceVersion: "10"`, `resourceVersion: "30", deletionTimestamp: @9`))),
+	is("a draining pod's successes do not excuse its successor", "web start crash-loop", crashing(1, "Error", ""), edit(leavingSince(50, podWith(readyPod)), "web-1", "web-0")).
+		with(requests(1, 30, answered(200))),
 	is("finalizer", "web termination stuck-terminating", edit(leavingSince(500, podWith(readyPod)), "labels:", "finalizers: [test/keep], labels:")).saying("test/keep"),
 }
 

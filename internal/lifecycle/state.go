@@ -102,13 +102,16 @@ const (
 	starting = iota
 	working
 	leaving
+	erased // the last step of a deletion, which overwrites the time at which it began
 )
 
 func phase(o *telemetry.Object) int {
 	switch {
 	case o.Kind != "Pod": // for the others, the present is enough
 		return starting
-	case o.Gone || o.Deleting != 0:
+	case o.Gone || o.Deleting != 0 && o.Deleting == o.Deadline:
+		return erased
+	case o.Deleting != 0:
 		return leaving
 	case o.Condition("Ready").True():
 		return working

@@ -15,13 +15,13 @@ func (v *view) termination(p *pod, now telemetry.Time) *trouble {
 		return nil
 	}
 	events := v.eventsOf(o)
-	t := p.trouble(lingering, "", o.Deadline)
-	if kill := lastEvent(events, "", "FailedKillPod"); !p.gone && now > o.Deadline && (len(o.Finalizers) > 0 || kill != nil || v.listedAfter(o, o.Deadline)) {
+	t := p.trouble(lingering, "", p.deadline)
+	if kill := lastEvent(events, "", "FailedKillPod"); !p.gone && now > p.deadline && (len(o.Finalizers) > 0 || kill != nil || v.listedAfter(o, p.deadline)) {
 		t.reason = "stuck-terminating"
-		return t.note(title(o.Ref), "still there after its grace period", o.Deadline, o.Finalizers...).cite(kill)
+		return t.note(title(o.Ref), "still there after its grace period", p.deadline, o.Finalizers...).cite(kill)
 	}
 	var drained telemetry.Time
-	if e := lastEvent(events, "connection refused", "Unhealthy"); e != nil && e.First > o.Deleting && e.Container == sidecar {
+	if e := lastEvent(events, "connection refused", "Unhealthy"); e != nil && e.First > p.left && e.Container == sidecar {
 		drained = e.First // the kubelet reports no exit until every container has gone
 	}
 	for _, c := range o.Statuses {
@@ -29,22 +29,36 @@ func (v *view) termination(p *pod, now telemetry.Time) *trouble {
 			drained = c.Exit.Finished
 		}
 	}
-	const sigkill, memory = 137, 10 * time.Minute
+	const memory = 10 * time.Minute
 	for _, c := range o.Statuses {
 		killed := c.Exit != nil && c.Exit.Code == sigkill && c.Exit.Reason != "OOMKilled" && c.Exit.Finished > drained
 		if drained == 0 || c.Name == sidecar || !killed && (c.Running == 0 || p.gone) {
 			continue
 		}
-		t.reason, t.container, t.since, t.until = "sigterm-ignored", c.Name, drained, min(now, o.Deadline)
+		t.reason, t.container, t.since, t.until = "sigterm-ignored", c.Name, drained, min(now, p.deadline)
 		seen := "still running after the drain"
+		t.grace = 30 * time.Second // it may be shutting down in good order
 		if killed {
-			t.until, seen = c.Exit.Finished, "killed with code 137, "+brief(c.Exit.Finished.Sub(drained))+" after the drain"
+			t.grace, t.until, seen = 0, c.Exit.Finished, "killed with code 137, "+brief(c.Exit.Finished.Sub(drained))+" after the drain"
 		}
-		if t.lapses = max(t.until, o.Deadline).Add(memory); now < t.lapses && (!killed || t.until > drained.Add(sigtermGrace)) {
+		if t.lapses = max(t.until, p.deadline).Add(memory); now < t.lapses && (!killed || t.until > drained.Add(sigtermGrace)) && !v.leftCleanly(p) {
 			return t.note("Container "+c.Name, seen, t.until).note("Container "+sidecar, "finished the drain", drained)
 		}
 	}
 	return nil
+}
+
+// leftCleanly reports whether a pod of the same release has since left without being killed.
+func (v *view) leftCleanly(p *pod) bool {
+	return slices.ContainsFunc(v.podsOf[p.release], func(later *pod) bool {
+		return later.left > p.left && later.ready != nil && later.ended() &&
+			!slices.ContainsFunc(later.last.Statuses, func(c telemetry.ContainerStatus) bool { return c.Exit.Code == sigkill })
+	})
+}
+
+// ended reports whether every container has exited.
+func (p *pod) ended() bool {
+	return len(p.last.Statuses) > 0 && !slices.ContainsFunc(p.last.Statuses, func(c telemetry.ContainerStatus) bool { return c.Exit == nil })
 }
 
 // listedAfter reports whether a complete list has held the object since a time.

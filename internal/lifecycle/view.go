@@ -44,18 +44,20 @@ type view struct {
 	podsOf     map[Release][]*pod                   // oldest first
 	releases   map[Workload][]*object               // Revisions, or else ReplicaSets, oldest first
 	workloads  map[Workload]*object                 // Knative Services and controllers with no owner
+	refusing   map[Release]telemetry.Condition      // why a ReplicaSet cannot create pods
 	lastPlaced map[string]telemetry.Time            // the creation of the latest pod that each scheduler has judged
 	latest     telemetry.Time
 }
 
 // A pod is the history of one Pod.
 type pod struct {
-	*object // its last version before it was asked to leave, or else the only one
-	release Release
-	last    *object        // its latest version
-	ready   *object        // its last ready version, or nil
-	left    telemetry.Time // when it was asked to leave; zero while it stays
-	gone    bool
+	*object  // its last version before it was asked to leave, or else the only one
+	release  Release
+	last     *object        // its latest version
+	ready    *object        // its last ready version, or nil
+	left     telemetry.Time // when it was asked to leave; zero while it stays
+	deadline telemetry.Time // the end of its grace period
+	gone     bool
 }
 
 func (s *State) view() *view {
@@ -75,7 +77,7 @@ func newView(s *State) *view {
 		state: s, live: make(map[telemetry.Ref]*object, len(s.Objects)), kinds: map[string][]*object{},
 		events: map[telemetry.Ref][]*telemetry.Event{}, audits: map[telemetry.Ref][]*telemetry.Audit{},
 		podsOf: map[Release][]*pod{}, releases: map[Workload][]*object{}, workloads: map[Workload]*object{},
-		lastPlaced: map[string]telemetry.Time{},
+		refusing: map[Release]telemetry.Condition{}, lastPlaced: map[string]telemetry.Time{},
 	}
 	v.indexRecords()
 	var pods []*History
@@ -139,6 +141,9 @@ func (v *view) indexWorkloads() {
 		}
 	}
 	for _, o := range slices.Concat(v.kinds["Revision"], v.kinds["ReplicaSet"]) {
+		if c := o.Condition("ReplicaFailure"); c.True() {
+			v.refusing[v.releaseOf(o)] = c
+		}
 		if r := v.releaseOf(o); o.Kind == "Revision" || r.Revision == "" {
 			v.releases[r.Workload] = append(v.releases[r.Workload], o)
 		}
@@ -158,13 +163,16 @@ func ordinal(o *object) int {
 
 func (v *view) newPod(h *History) *pod {
 	last := h.latest()
-	p := &pod{object: last, last: last, release: v.releaseOf(last), left: last.Deleting, gone: v.state.deleted(last)}
+	p := &pod{object: last, last: last, release: v.releaseOf(last), left: last.Deleting, deadline: last.Deadline, gone: v.state.deleted(last)}
 	for i := range h.Versions {
-		if o := &h.Versions[i]; o.UID == last.UID && phase(o) != leaving {
+		switch o := &h.Versions[i]; {
+		case o.UID != last.UID:
+		case phase(o) == working:
+			p.object, p.ready = o, o
+		case phase(o) == starting:
 			p.object = o
-			if phase(o) == working {
-				p.ready = o
-			}
+		case phase(o) == leaving:
+			p.left, p.deadline = o.Deleting, o.Deadline
 		}
 	}
 	if p.ready == nil && last.Condition("Ready").True() {

@@ -132,8 +132,8 @@ func (v *view) disproved(t *trouble, traffic *Traffic) bool {
 		return false
 	}
 	// A pod goes on serving while it drains.
-	return calls.LastGood > max(touched(t.object), t.until).Add(tick) && !slices.ContainsFunc(v.podsOf[t.release], func(p *pod) bool {
-		return p.serving() || p.ready != nil && max(p.deadline, touched(p.last)) >= calls.LastGood
+	return calls.LastGood > max(Touched(t.object), t.until).Add(tick) && !slices.ContainsFunc(v.podsOf[t.release], func(p *pod) bool {
+		return p.serving() || p.ready != nil && max(p.deadline, Touched(p.last)) >= calls.LastGood
 	})
 }
 

@@ -234,7 +234,7 @@ func (s *State) PodGraphs(from, to telemetry.Time) (graphs []callgraph.Graph) {
 				}
 			}
 		}
-		if at := Touched(p.last); ended && p.last.Deleting != 0 && at > from && at <= to {
+		if at := p.exited(); p.ended() && p.last.Deleting != 0 && at > from && at <= to {
 			graphs = append(graphs, callgraph.OfPod(v.ending(p, at)))
 		}
 	}

@@ -209,7 +209,7 @@ func TestStreamEqualsFile(t *testing.T) {
 }
 
 func TestResumingAndOrderDoNotChangeTheModel(t *testing.T) {
-	small := planted.Settings{Workloads: 5, Paths: 1, Span: 30 * time.Hour, Every: time.Hour, Metrics: time.Minute}
+	small := planted.Settings{Workloads: 5, Paths: 1, Span: 2 * day, Every: time.Hour, Metrics: time.Minute}
 	data, _ := planted.History(small)
 	want := must(train(data, settings).Files())
 

@@ -6,6 +6,7 @@ import (
 	"math"
 	"regexp"
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/epicenter-dev/epicenter/internal/forecast"
@@ -13,10 +14,10 @@ import (
 )
 
 const (
-	baselineSteps = 48 // what a reading is compared with, and what two workloads' metrics are compared over
-	staleSteps    = 5  // how long a reading stands when no other comes
-	minReadings   = 8  // in a baseline
-	resourceSlots = 4  // metrics that the networks see one by one
+	baselineSteps = 48                  // what a reading is compared with, and what two workloads' metrics are compared over
+	staleSteps    = forecast.StaleSteps // how long a reading stands when no other comes
+	minReadings   = 8                   // in a baseline
+	resourceSlots = 4                   // metrics that the networks see one by one
 )
 
 // metrics are the readings of each workload, one a step. They are judged only against their own
@@ -24,6 +25,9 @@ const (
 type metrics struct {
 	step time.Duration
 	of   [][]track // by workload, in order of name
+
+	moves   [][]changes // by workload, up to the step last asked for: onsets come in order, and often together
+	movesAt int
 }
 
 // A track is one metric of one workload: the mean over its series, with counters as rates.
@@ -35,22 +39,22 @@ type track struct {
 }
 
 // stepOf returns the number of the last step that is complete at t.
-func (m metrics) stepOf(t telemetry.Time) int {
+func (m *metrics) stepOf(t telemetry.Time) int {
 	return int(forecast.Floor(t, m.step) / telemetry.Time(m.step))
 }
 
 // newMetrics lays out the samples in (from, to]. A step with none is NaN.
 func newMetrics(h *History, index map[string]int, resources []string, from, to telemetry.Time) metrics {
 	m := metrics{step: h.Step, of: make([][]track, len(index))}
-	grouped := make([][]*series, len(index))
-	for _, id := range slices.Sorted(maps.Keys(h.Series)) {
-		s := *h.Series[id]
-		if s.Samples = s.Samples[s.after(from):s.after(to)]; len(s.Samples) > 0 {
-			grouped[index[s.Workload]] = append(grouped[index[s.Workload]], &s)
+	grouped := make([][]telemetry.Series, len(index))
+	for _, s := range h.Series.Sorted() {
+		if s.Samples = s.Samples[forecast.After(s.Samples, from):forecast.After(s.Samples, to)]; len(s.Samples) > 0 {
+			who := index[s.Source.Workload()]
+			grouped[who] = append(grouped[who], s)
 		}
 	}
 	for who, list := range grouped {
-		slices.SortStableFunc(list, func(a, b *series) int { return cmp.Compare(a.Name, b.Name) })
+		slices.SortStableFunc(list, func(a, b telemetry.Series) int { return cmp.Compare(a.Name, b.Name) })
 		for len(list) > 0 {
 			n := 1
 			for n < len(list) && list[n].Name == list[0].Name {
@@ -63,28 +67,16 @@ func newMetrics(h *History, index map[string]int, resources []string, from, to t
 	return m
 }
 
-func (m metrics) newTrack(list []*series, slot int) track {
-	stepFor := func(x sample) int { return m.stepOf(x.Time-1) + 1 }
+func (m *metrics) newTrack(list []telemetry.Series, slot int) track {
 	first, last := math.MaxInt, math.MinInt
 	for _, s := range list {
-		first, last = min(first, stepFor(s.Samples[0])), max(last, stepFor(s.Samples[len(s.Samples)-1]))
+		first, last = min(first, m.stepOf(s.Samples[0].Time)), max(last, m.stepOf(s.Samples[len(s.Samples)-1].Time)+1)
 	}
 	sums, counts := make([]float32, last-first+1), make([]float32, last-first+1)
 	for _, s := range list {
-		for i, x := range s.Samples {
-			if s.Cumulative {
-				if i == 0 || x.Time.Sub(s.Samples[i-1].Time) > staleSteps*m.step {
-					continue
-				}
-				before := s.Samples[i-1]
-				if x.Value >= before.Value { // otherwise it has restarted from zero
-					x.Value -= before.Value
-				}
-				x.Value /= x.Time.Sub(before.Time).Seconds()
-			}
-			const limit = 1e30 // so that sums stay finite
-			sums[stepFor(x)-first] += float32(min(max(x.Value, -limit), limit))
-			counts[stepFor(x)-first]++
+		for t, x := range forecast.Readings(s, m.step) {
+			k := m.stepOf(t) - first
+			sums[k], counts[k] = sums[k]+float32(x), counts[k]+1
 		}
 	}
 	for k := range sums {
@@ -132,7 +124,7 @@ type strain struct {
 	resources    [resourceSlots]float64 // from -1 to 1
 }
 
-func (m metrics) strain(who int, t telemetry.Time) (s strain) {
+func (m *metrics) strain(who int, t telemetry.Time) (s strain) {
 	const usual = 3 // sigmas
 	if len(m.of[who]) == 0 {
 		return s
@@ -158,7 +150,7 @@ type changes struct {
 }
 
 // changes appends those of a workload's tracks that moved often enough up to a step.
-func (m metrics) changes(list []changes, who, step int) []changes {
+func (m *metrics) changes(list []changes, who, step int) []changes {
 	for _, t := range m.of[who] {
 		c := changes{name: t.name}
 		values, first := t.slice(step-baselineSteps, step)
@@ -187,19 +179,22 @@ func (m metrics) changes(list []changes, who, step int) []changes {
 // likeness returns, for each workload, how closely its metrics moved with one's up to t: the square of the mean
 // correlation of their changes, less what luck gives. Workloads that rise and fall together share traffic, a host or
 // a dependency, so this is spatial correlation where no call or placement says so. It is nil if there is nothing to compare.
-func (m metrics) likeness(who int, t telemetry.Time) []float64 {
-	step := m.stepOf(t)
-	own := m.changes(nil, who, step)
+func (m *metrics) likeness(who int, t telemetry.Time) []float64 {
+	if step := m.stepOf(t); m.moves == nil || m.movesAt != step {
+		m.moves, m.movesAt = slices.Grow(m.moves[:0], len(m.of))[:len(m.of)], step
+		for other := range m.of {
+			m.moves[other] = m.changes(m.moves[other][:0], other, step)
+		}
+	}
+	own := m.moves[who]
 	if len(own) == 0 {
 		return nil
 	}
 	likeness := make([]float64, len(m.of))
-	var theirs []changes
-	for other := range m.of {
-		theirs = m.changes(theirs[:0], other, step)
+	for other, theirs := range m.moves {
 		var total float32
 		for i := range theirs {
-			if k, ok := slices.BinarySearchFunc(own, theirs[i].name, func(c changes, name string) int { return cmp.Compare(c.name, name) }); ok {
+			if k, ok := sort.Find(len(own), func(k int) int { return cmp.Compare(theirs[i].name, own[k].name) }); ok {
 				for s := range baselineSteps {
 					total += own[k].unit[s] * theirs[i].unit[s]
 				}
@@ -221,7 +216,7 @@ func chooseResources(h *History) []string {
 		if having[s.Name] == nil {
 			having[s.Name] = map[string]bool{}
 		}
-		having[s.Name][s.Workload] = true
+		having[s.Name][s.Source.Workload()] = true
 	}
 	names := slices.SortedFunc(maps.Keys(having), func(a, b string) int {
 		return cmp.Or(cmp.Compare(len(having[b]), len(having[a])), cmp.Compare(a, b))

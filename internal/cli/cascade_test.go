@@ -35,7 +35,6 @@ func TestCascade(t *testing.T) {
 	}
 	expect := func(got string, want ...string) {
 		t.Helper()
-		t.Log(got)
 		for _, part := range want {
 			if !strings.Contains(got, part) {
 				t.Errorf("want %q in:\n%s", part, got)
@@ -55,17 +54,18 @@ func TestCascade(t *testing.T) {
 	expect(run("cascade", today), "error", "holds no cascade model")
 	expect(run("train", today), "error", "the fault history covers")
 	expect(run("train", "--step", "1m", "--horizon", "5m", "--false-alarms", "30", write("past.csv", rows)), "db → cart → checkout → web", "past rate", "A warning is raised")
-	expect(run("cascade", today), "WARNING  cart may be next", "origin  db, at 2024-01-03T09:00:00Z", "Failing at 2024-01-03T09:00:00Z: db.")
-	expect(run("cascade", "--from", "2024-01-03 09:00", "--to", "2024-01-03 10:00", today), "cleared  cart: the danger has passed")
+	expect(run("cascade", today), "Failing at 2024-01-03T09:00:00Z: db.", "it often follows db")
+	expect(run("cascade", "--from", "2024-01-03 09:00", "--to", "2024-01-03 10:00", today),
+		"WARNING  cart may be next", "origin  db, at 2024-01-03T09:00:00Z", "path    db → cart → checkout → web → mail", "cleared  cart: the danger has passed")
 	expect(run("cascade", "--from", "2024-01-04", "--to", "2024-01-03", today), "error", "there is no time")
 	expect(run("cascade", "--from", "1980-01-01", today), "error", "narrow --from and --to")
 
-	lines := strings.Split(strings.TrimSpace(run("cascade", "--json", "--from", "2024-01-03T08:59:00Z", "--to", "2024-01-03T09:02:00Z", today)), "\n")
-	if len(lines) != 3*len(names) {
-		t.Fatalf("%d lines for 3 steps of %d workloads", len(lines), len(names))
+	lines := strings.Split(strings.TrimSpace(run("cascade", "--json", "--from", "2024-01-03T08:59:00Z", "--to", "2024-01-03T09:03:00Z", today)), "\n")
+	if len(lines) != 4*len(names) {
+		t.Fatalf("%d lines for 4 steps of %d workloads", len(lines), len(names))
 	}
 	var before, after cascade.Row
-	if json.Unmarshal([]byte(lines[0]), &before) != nil || json.Unmarshal([]byte(lines[2*len(names)]), &after) != nil ||
+	if json.Unmarshal([]byte(lines[0]), &before) != nil || json.Unmarshal([]byte(lines[3*len(names)]), &after) != nil ||
 		before.Target != "cart" || after.Target != "cart" || !after.Warning || !(after.Probability > 2*before.Probability) {
 		t.Errorf("before the fault %+v; after it %+v", before, after)
 	}

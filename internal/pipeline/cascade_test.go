@@ -66,6 +66,8 @@ func TestACascadeIsWarnedOfAndClearsByItself(t *testing.T) {
 		w := newWorld(t, 1, mishaps{})
 		model := w.teachCascade(origin, victim)
 		w.play(failing(), 3*time.Minute)
+		w.running.Wait() // ticks stop a while after the last input, and a sweep takes a standing warning further
+		w.sweep()
 		w.settle()
 
 		all, _ := told[eventing.Cascade](w, eventing.CascadeWarned, eventing.CascadeCleared)

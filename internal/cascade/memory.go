@@ -1,9 +1,9 @@
 package cascade
 
 import (
-	"cmp"
 	"math"
 	"slices"
+	"sort"
 	"time"
 
 	"gonum.org/v1/gonum/mathext"
@@ -45,6 +45,7 @@ type memory struct {
 	// How often any further fault came within a horizon of a lone onset, and of one with others in the window before it.
 	afterOne, afterSeveral float64
 	links                  map[int][]link
+	met                    []float64 // by workload: room for company to count in, and zero otherwise
 }
 
 // A link is what followed the onsets of one workload in another.
@@ -62,7 +63,7 @@ func remember(r record, s space, now telemetry.Time, horizon time.Duration, popu
 	const priorFaults = 0.5 // the weight of the shared rate in each workload's own
 	m := &memory{
 		record: r, space: s, horizon: horizon,
-		rate: make([]float64, len(r.of)), recent: make([]float64, len(r.of)), links: map[int][]link{},
+		rate: make([]float64, len(r.of)), recent: make([]float64, len(r.of)), links: map[int][]link{}, met: make([]float64, len(r.of)),
 	}
 	ago := func(t telemetry.Time) float64 { return float64(now.Sub(min(t, now))) / float64(horizon) }
 
@@ -141,22 +142,30 @@ func (m *memory) linksFrom(from int) []link {
 // company returns the workloads that have failed near one's onsets most often beyond chance.
 func (m *memory) company(who int) []int {
 	trials := m.trials(who)
-	met := map[int]float64{}
+	var others []int
 	for _, f := range trials {
 		i, _ := slices.BinarySearchFunc(m.all, f, byOnset)
 		for _, other := range m.all[max(0, i-maxCompany):min(len(m.all), i+1+maxCompany)] {
 			if other.who != who && other.start.Sub(f.start).Abs() <= m.window() {
-				met[other.who]++
+				if m.met[other.who]++; m.met[other.who] == 1 {
+					others = append(others, other.who)
+				}
 			}
 		}
 	}
-	company := make([]int, 0, len(met))
-	for other := range met {
-		met[other] -= 2 * float64(len(trials)) * m.chance(other)
-		company = append(company, other)
+	best := make([]int, 0, maxLinks+1)
+	before := func(a, b int) bool { return m.met[a] > m.met[b] || m.met[a] == m.met[b] && a < b }
+	for _, other := range others {
+		m.met[other] -= 2 * float64(len(trials)) * m.chance(other)
+		if len(best) < maxLinks || before(other, best[maxLinks-1]) {
+			best = slices.Insert(best, sort.Search(len(best), func(i int) bool { return before(other, best[i]) }), other)
+			best = best[:min(len(best), maxLinks)]
+		}
 	}
-	slices.SortFunc(company, func(a, b int) int { return cmp.Or(cmp.Compare(met[b], met[a]), cmp.Compare(a, b)) })
-	return company[:min(len(company), maxLinks)]
+	for _, other := range others {
+		m.met[other] = 0
+	}
+	return best
 }
 
 func (m *memory) link(from, to int) link {

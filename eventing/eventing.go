@@ -3,6 +3,7 @@ package eventing
 
 import (
 	"encoding/json"
+	"strings"
 	"time"
 
 	"github.com/cloudevents/sdk-go/v2/event"
@@ -60,6 +61,28 @@ type Event struct {
 	Subject string          `json:"subject,omitempty"`
 	Time    time.Time       `json:"time"`
 	Data    json.RawMessage `json:"data"`
+	Link    string          `json:"link,omitempty"` // sent as LinkExtension
+}
+
+// LinkExtension is the attribute that holds the URL of an answer's page, where Epicenter has been told its own address.
+const LinkExtension = "link"
+
+// Linked returns e with the link to its page on the server at base. With no base it has none.
+func (e Event) Linked(base string) Event {
+	if base == "" {
+		return e
+	}
+	switch base = strings.TrimSuffix(base, "/"); e.Type {
+	case DiagnosisOpened, DiagnosisUpdated, DiagnosisResolved:
+		e.Link = base + "/incidents/" + e.Subject
+	case OutagePredicted, OutageCleared, OutageExplained:
+		e.Link = base + "/forecasts#outages"
+	case CascadeWarned, CascadeCleared:
+		e.Link = base + "/forecasts#cascades"
+	case ModelPromoted, ModelRejected:
+		e.Link = base + "/status#models"
+	}
+	return e
 }
 
 // CloudEvent converts e.
@@ -72,5 +95,8 @@ func (e Event) CloudEvent() event.Event {
 	ce.SetTime(e.Time)
 	ce.SetDataContentType(event.ApplicationJSON)
 	ce.DataEncoded = e.Data
+	if e.Link != "" {
+		ce.SetExtension(LinkExtension, e.Link)
+	}
 	return ce
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/epicenter-dev/epicenter/internal/rootcause"
 	"github.com/epicenter-dev/epicenter/internal/spool"
 	"github.com/epicenter-dev/epicenter/internal/telemetry"
+	"github.com/epicenter-dev/epicenter/internal/web"
 	"github.com/epicenter-dev/epicenter/modelstore"
 )
 
@@ -29,11 +30,14 @@ It exits 0 whenever the analysis ran, whatever it found.`,
 		Example: `  epicenter diagnose --cluster -n shop
   epicenter diagnose --cluster spans.jsonl
   epicenter diagnose --store s3://epicenter --since 10m
-  epicenter diagnose --store ./store --json telemetry/`,
+  epicenter diagnose --store ./store --json telemetry/
+  epicenter diagnose --html telemetry/ > incident.html`,
 	}
 	store, asJSON := storeFlag(cmd), jsonFlag(cmd)
 	live, options := clusterFlags(cmd)
 	since := cmd.Flags().Duration("since", 0, "read what serve or the functions have put in the store in this much time")
+	asHTML := cmd.Flags().Bool("html", false, "print one HTML file with graphs and charts, for a post-mortem")
+	cmd.MarkFlagsMutuallyExclusive("json", "html")
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
 		// A plugin is there to read the cluster, unless it is given files.
 		live := *live || len(paths) == 0 && (pluginOf() != "" || len(options.Namespaces) > 0)
@@ -68,6 +72,8 @@ It exits 0 whenever the analysis ran, whatever it found.`,
 		result.Model, result.Gaps = model.Version, append(result.Gaps, gaps...)
 		if *asJSON {
 			return printJSON(cmd, result)
+		} else if *asHTML {
+			return web.WriteReport(cmd.OutOrStdout(), result)
 		}
 		return report.Write(cmd.OutOrStdout(), result)
 	}

@@ -15,12 +15,14 @@ import (
 // A period is the times that a forecast is asked for. Either end may be zero.
 type period struct{ from, to time.Time }
 
+// timeLayouts are the ways in which a flag takes a time.
+var timeLayouts = []string{time.RFC3339Nano, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateTime, "2006-01-02 15:04", time.DateOnly}
+
 // periodFlags adds --from and --to.
 func periodFlags(cmd *cobra.Command) *period {
-	layouts := []string{time.RFC3339Nano, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateTime, "2006-01-02 15:04", time.DateOnly}
 	var p period
-	cmd.Flags().TimeVar(&p.from, "from", time.Time{}, layouts, "the first `time` to forecast at, in UTC unless it has an offset")
-	cmd.Flags().TimeVar(&p.to, "to", time.Time{}, layouts, "the `time` to stop before; with neither flag, only the end of the input is forecast")
+	cmd.Flags().TimeVar(&p.from, "from", time.Time{}, timeLayouts, "the first `time` to forecast at, in UTC unless it has an offset")
+	cmd.Flags().TimeVar(&p.to, "to", time.Time{}, timeLayouts, "the `time` to stop before; with neither flag, only the end of the input is forecast")
 	return &p
 }
 

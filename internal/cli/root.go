@@ -43,6 +43,9 @@ func New() *cobra.Command {
 		trainCommand(),
 		serveCommand(),
 		modelsCommand(),
+		incidentsCommand(),
+		explainCommand(),
+		muteCommand(),
 	)
 	return root
 }

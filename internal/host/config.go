@@ -1,6 +1,7 @@
 package host
 
 import (
+	"errors"
 	"fmt"
 	"net/url"
 
@@ -9,22 +10,27 @@ import (
 	"github.com/epicenter-dev/epicenter/eventing"
 	"github.com/epicenter-dev/epicenter/internal/access"
 	"github.com/epicenter-dev/epicenter/internal/cluster"
+	"github.com/epicenter-dev/epicenter/internal/paging"
 	"github.com/epicenter-dev/epicenter/internal/pipeline"
 )
 
 // Config is all that serve and the functions are told.
 type Config struct {
-	Store    string
-	Sink     string
-	Tokens   access.Tokens
-	Watch    bool // the cluster
-	Cluster  cluster.Options
-	Pipeline pipeline.Settings
+	Store         string
+	Sink          string
+	Alertmanagers []string
+	ExternalURL   string
+	Tokens        access.Tokens
+	Watch         bool // the cluster
+	Cluster       cluster.Options
+	Pipeline      pipeline.Settings
 }
 
 // Flags binds all but the store to flags, and gives the defaults.
 func (c *Config) Flags(flags *pflag.FlagSet) {
 	flags.StringVar(&c.Sink, "sink", "", "`URL` that gets the answers as CloudEvents")
+	flags.StringSliceVar(&c.Alertmanagers, "alertmanager", nil, "the `URL` of the Alertmanager to page through, or of each in its cluster")
+	flags.StringVar(&c.ExternalURL, "external-url", "", "the `URL` at which people reach the page, for links in alerts and events")
 	flags.StringVar((*string)(&c.Tokens.Send), "send-token", "", "`token` that senders of telemetry give; better set as a variable")
 	flags.StringVar((*string)(&c.Tokens.Read), "read-token", "", "`token` for the page and the API; better set as a variable")
 	flags.BoolVar(&c.Watch, "cluster", false, "read the objects and Events of the cluster in the kubeconfig, or of the one that this runs in")
@@ -34,13 +40,22 @@ func (c *Config) Flags(flags *pflag.FlagSet) {
 	c.Pipeline.Flags(flags)
 }
 
-func (c *Config) destinations() (map[string]pipeline.Destination, error) {
+func (c *Config) destinations(pager *paging.Pager) (map[string]pipeline.Destination, error) {
 	destinations := map[string]pipeline.Destination{}
 	if c.Sink != "" {
 		if err := checkURL("sink", c.Sink); err != nil {
 			return nil, err
 		}
-		destinations["sink"] = eventing.Sink(c.Sink)
+		destinations["sink"] = linkedSink{eventing.Sink(c.Sink), c.ExternalURL}
+	}
+	for _, address := range c.Alertmanagers {
+		if err := checkURL("alertmanager", address); err != nil {
+			return nil, err
+		}
+		destinations["alertmanager"] = pager
+	}
+	if u, _ := url.Parse(c.ExternalURL); c.ExternalURL != "" && (checkURL("", c.ExternalURL) != nil || u.User != nil || u.RequestURI() != "/") {
+		return nil, errors.New("--external-url must be a host alone, such as https://epicenter.example.com")
 	}
 	return destinations, nil
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/epicenter-dev/epicenter/internal/bucket"
 	"github.com/epicenter-dev/epicenter/internal/cluster"
+	"github.com/epicenter-dev/epicenter/internal/paging"
 	"github.com/epicenter-dev/epicenter/internal/pipeline"
 	"github.com/epicenter-dev/epicenter/internal/receive"
 	"github.com/epicenter-dev/epicenter/internal/telemetry"
@@ -26,10 +27,13 @@ type host struct {
 	bucket   bucket.Bucket
 	pipeline *pipeline.Pipeline
 	receiver *receive.Receiver
+	pager    *paging.Pager
+	metrics  *metrics
 	mux      *http.ServeMux
 
 	input    bell            // something was stored, so a tick is owed
 	couriers map[string]bell // answers wait for a destination
+	resend   bell            // the alerts are due again
 	wake     func(pipeline.Wake)
 	onWake   func(context.Context, pipeline.Wake) error // handles one that arrives as an event
 
@@ -55,20 +59,23 @@ func newHost(config Config, stages []pipeline.Stage) (*host, error) {
 	if err != nil {
 		return nil, err
 	}
-	destinations, err := config.destinations()
+	pager := &paging.Pager{Alertmanagers: config.Alertmanagers, ExternalURL: config.ExternalURL, Period: pipeline.SweepInterval, Bucket: store}
+	destinations, err := config.destinations(pager)
 	if err := errors.Join(err, config.Pipeline.Check()); err != nil {
 		return nil, err
 	}
 	h := &host{
 		Config: config, stages: stages, bucket: store, pipeline: pipeline.New(store, config.Pipeline, destinations),
-		mux: http.NewServeMux(), input: newBell(), couriers: map[string]bell{},
+		pager: pager, metrics: newMetrics(), mux: http.NewServeMux(), input: newBell(), resend: newBell(), couriers: map[string]bell{},
 	}
+	pager.Source = h.pipeline
 	h.ctx, h.cancel = context.WithCancel(context.Background())
 	h.receiver = receive.New(h.accept)
 	h.route(h.receiver.Routes())
-	h.mux.Handle("POST /{$}", h.receiver.Events(h.event))
+	h.mux.Handle("POST /{$}", h.metrics.countRefusals(h.receiver.Events(h.event)))
 	h.mux.Handle("POST /v1/dead-letters", h.receiver.Events(h.deadLetter))
-	h.mux.Handle("/", h.Tokens.Read.Guard(web.Handler(h.pipeline)))
+	h.mux.Handle("/", h.Tokens.Read.Guard(web.Handler(h.pipeline, paging.Mutes{Bucket: store})))
+	h.mux.Handle("GET /metrics", h.Tokens.Read.Guard(h.metrics.handler(h.pipeline)))
 	for name := range destinations {
 		h.couriers[name] = newBell()
 	}
@@ -77,12 +84,13 @@ func newHost(config Config, stages []pipeline.Stage) (*host, error) {
 
 func (h *host) route(inputs map[string]http.Handler) {
 	for pattern, handler := range inputs {
-		h.mux.Handle(pattern, h.Tokens.Send.Guard(handler))
+		h.mux.Handle(pattern, h.metrics.countRefusals(h.Tokens.Send.Guard(handler)))
 	}
 }
 
 // start begins the delivery of answers.
 func (h *host) start() {
+	h.keepPaging()
 	for name, waiting := range h.couriers {
 		h.loop(waiting, "delivering to "+name, func(ctx context.Context) error { return h.pipeline.Deliver(ctx, name, h.stages) })
 	}
@@ -119,12 +127,18 @@ func (h *host) retry(what string, limit time.Duration, work func(context.Context
 func (h *host) accept(ctx context.Context, b *telemetry.Batch) error {
 	cluster.DropOwn(b)
 	defer h.input.ring() // even a write that seemed to fail may have landed
-	return h.pipeline.Accept(ctx, b)
+	if err := h.pipeline.Accept(ctx, b); err != nil {
+		return err
+	}
+	h.metrics.took(b)
+	return nil
 }
 
 // work does one step of a stage, and passes on what follows from it.
 func (h *host) work(ctx context.Context, stage pipeline.Stage, wake pipeline.Wake) error {
+	began := time.Now()
 	outcome, err := h.pipeline.Work(ctx, stage, wake.Wake)
+	h.metrics.stepped(stage, began, err)
 	for _, wake := range outcome.Wakes {
 		h.wake(wake)
 	}
@@ -138,6 +152,7 @@ func (h *host) work(ctx context.Context, stage pipeline.Stage, wake pipeline.Wak
 
 // sweep stores a batch, even an empty one, so that every stage runs and repairs what a lost event left. Then it deletes what has expired.
 func (h *host) sweep(ctx context.Context, b *telemetry.Batch) error {
+	h.resend.ring()
 	if err := h.accept(ctx, b); err != nil {
 		return err
 	}

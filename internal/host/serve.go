@@ -28,6 +28,7 @@ func Serve(ctx context.Context, config Config, listener net.Listener) error {
 		return err
 	}
 	defer h.stop()
+	h.pager.Period = resendEvery
 	if err := bucket.Probe(ctx, h.bucket); err != nil {
 		return fmt.Errorf("the store %s: %w", config.Store, err)
 	}

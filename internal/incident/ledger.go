@@ -72,7 +72,15 @@ func (l *Ledger) Fold(reported []Incident, now time.Time, recovered func(*Incide
 // newID returns an id that sorts by the time of opening.
 func newID(c *Cause, now time.Time) string {
 	what := fmt.Append(nil, c.place(), c.Revision, c.Stage, c.Reason)
-	return fmt.Sprintf("%s-%08x", now.UTC().Format("20060102-150405"), crc32.ChecksumIEEE(what))
+	return fmt.Sprintf("%s-%08x", now.UTC().Format(idTime), crc32.ChecksumIEEE(what))
+}
+
+const idTime = "20060102-150405"
+
+// Opened returns when a Ledger opened the incident, or zero if none did.
+func (i Incident) Opened() time.Time {
+	opened, _ := time.Parse(idTime, i.ID[:min(len(i.ID), len(idTime))])
+	return opened
 }
 
 // place is what a cause is about: a service, or else a node or a namespace.

@@ -26,11 +26,10 @@ const (
 // Write prints the incidents, or else the likeliest causes, and then what the diagnosis could and could not see.
 func Write(w io.Writer, r incident.Report) error {
 	p := newPage(w)
-	blind := !slices.ContainsFunc(r.Feeds, func(f incident.Feed) bool { return f.Records > 0 })
 	switch {
 	case len(r.Incidents) > 0:
 		p.heading(english.Plural(len(r.Incidents), "incident", ""))
-	case blind:
+	case Blind(r.Feeds):
 		p.heading("Nothing to judge: the input has no spans, logs, metrics or Kubernetes objects")
 	case len(r.Gaps) > 0:
 		p.heading("No incident in what could be seen")
@@ -61,6 +60,7 @@ func Write(w io.Writer, r incident.Report) error {
 func Incident(w io.Writer, i incident.Incident) error {
 	p := newPage(w)
 	p.incident(i)
+	p.row("Marked", string(i.Verdict))
 	for _, gap := range i.Gaps {
 		p.row("Gaps", gap)
 	}
@@ -80,13 +80,23 @@ func Subject(c incident.Cause) string {
 	return "the cluster"
 }
 
+// Headline says in a few words what failed, and how.
+func Headline(c incident.Cause) string {
+	return fmt.Sprintf("%s: %s at %s", Subject(c), c.Reason, c.Stage)
+}
+
+// Blind reports whether no feed had anything to judge.
+func Blind(feeds []incident.Feed) bool {
+	return !slices.ContainsFunc(feeds, func(f incident.Feed) bool { return f.Records > 0 })
+}
+
 func brief(c incident.Cause) string {
 	return fmt.Sprintf("%s (%s, %s confidence): %s", Subject(c), c.Reason, c.Confidence, c.Summary)
 }
 
 func (p *page) incident(i incident.Incident) {
 	c := i.Cause
-	p.heading(fmt.Sprintf("%s: %s at %s", Subject(c), c.Reason, c.Stage))
+	p.heading(Headline(c))
 	p.paragraph("  ", "  ", c.Summary)
 	p.blank()
 	p.row("Sure", fmt.Sprintf("%s confidence, by %s", c.Confidence, c.Basis))

@@ -2,6 +2,8 @@ package telemetry
 
 import (
 	"encoding/hex"
+	"fmt"
+	"strings"
 	"time"
 )
 
@@ -9,6 +11,16 @@ import (
 type TraceID [16]byte
 
 func (id TraceID) String() string { return hex.EncodeToString(id[:]) }
+
+// ParseTraceID reads an id as tracing tools show it: in hexadecimal, perhaps without its leading zeros.
+func ParseTraceID(text string) (id TraceID, err error) {
+	digits := strings.TrimSpace(text)
+	raw, err := hex.DecodeString(strings.Repeat("0", max(0, 2*len(id)-len(digits))) + digits)
+	if err != nil || len(raw) != len(id) || TraceID(raw) == id {
+		return id, fmt.Errorf("%.60q is no trace id: give its 32 hexadecimal digits", text)
+	}
+	return TraceID(raw), nil
+}
 
 // A SpanID names a span within its trace. Zero means none.
 type SpanID uint64

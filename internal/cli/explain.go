@@ -1,0 +1,78 @@
+package cli
+
+import (
+	"fmt"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/epicenter-dev/epicenter/internal/diagnosis"
+	"github.com/epicenter-dev/epicenter/internal/incident"
+	"github.com/epicenter-dev/epicenter/internal/lifecycle"
+	"github.com/epicenter-dev/epicenter/internal/report"
+	"github.com/epicenter-dev/epicenter/internal/rootcause"
+	"github.com/epicenter-dev/epicenter/internal/segment"
+	"github.com/epicenter-dev/epicenter/internal/telemetry"
+	"github.com/epicenter-dev/epicenter/modelstore"
+)
+
+func explainCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "explain TRACE_ID [PATH...]",
+		Short: "Show one request's tree of spans, with its ranked suspects",
+		Long: `Explain finds a trace in the files, or else in what serve or the functions have stored.
+An example trace of a recent incident is found at once. Any other is sought from now backwards, unless --at says when it was.`,
+		Example: `  epicenter explain 4bf92f3577b34da6a3ce929d0e0e4736 --server http://127.0.0.1:4318
+  epicenter explain 4bf92f3577b34da6a3ce929d0e0e4736 telemetry/`,
+		Args: cobra.MinimumNArgs(1),
+	}
+	r := readerFlags(cmd)
+	at := cmd.Flags().Time("at", time.Time{}, timeLayouts, "the `time` of the request to within 15 minutes, in UTC unless it has an offset")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		id, err := telemetry.ParseTraceID(args[0])
+		if err != nil {
+			return err
+		}
+		show := func(t *incident.Trace) error { return report.Trace(cmd.OutOrStdout(), t) }
+		if len(args) == 1 {
+			query := url.Values{}
+			if !at.IsZero() {
+				query.Set("at", at.Format(time.RFC3339))
+			}
+			return ask(cmd, r, http.MethodGet, "/traces/"+id.String()+"?"+query.Encode(), nil, show)
+		}
+		trace, err := explainFiles(cmd, *r.store, id, args[1:])
+		if err != nil {
+			return err
+		} else if *r.asJSON {
+			return printJSON(cmd, trace)
+		}
+		return show(trace)
+	}
+	return cmd
+}
+
+func explainFiles(cmd *cobra.Command, store string, id telemetry.TraceID, paths []string) (*incident.Trace, error) {
+	model, err := loadModel(cmd, store, modelstore.RootCause, rootcause.Load)
+	if err != nil {
+		return nil, err
+	}
+	found, platform, key := new(telemetry.Batch), new(lifecycle.State), segment.TraceKey(&id)
+	err = walkInput(cmd, paths, func(b *telemetry.Batch) error {
+		platform.Apply(b)
+		segment.Keep(b, func(k uint64) bool { return k == key })
+		found.Append(&telemetry.Batch{Spans: b.Spans, Logs: b.Logs})
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	trace, ok := diagnosis.Explain(model.Model, found, platform)
+	if !ok {
+		return nil, fmt.Errorf("the files have no span of trace %s", id)
+	}
+	trace.Model = model.Version
+	return trace, nil
+}

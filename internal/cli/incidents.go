@@ -1,0 +1,88 @@
+package cli
+
+import (
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/epicenter-dev/epicenter/eventing"
+	"github.com/epicenter-dev/epicenter/internal/incident"
+	"github.com/epicenter-dev/epicenter/internal/pipeline"
+	"github.com/epicenter-dev/epicenter/internal/report"
+	"github.com/epicenter-dev/epicenter/internal/web"
+)
+
+func incidentsCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "incidents [ID]",
+		Short: "List the incidents that serve or the functions have found, show one, or mark one",
+		Example: `  epicenter incidents --server http://127.0.0.1:4318
+  epicenter incidents 20260105-143000-1c2f9a7e
+  epicenter incidents mark 20260105-143000-1c2f9a7e expected`,
+		Args: cobra.MaximumNArgs(1),
+	}
+	r := readerFlags(cmd)
+	limit := cmd.Flags().Int("limit", 20, "how many ended incidents to list after the open ones, up to 500")
+	cursor := cmd.Flags().String("before", "", "list the ended incidents that opened before the one with this `id`")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(args) == 1 && args[0] != "list" {
+			return ask(cmd, r, http.MethodGet, "/incidents/"+url.PathEscape(args[0]), nil, func(inc incident.Incident) error {
+				return report.Incident(cmd.OutOrStdout(), inc)
+			})
+		}
+		query := url.Values{"limit": {strconv.Itoa(*limit)}, "cursor": {*cursor}}
+		return ask(cmd, r, http.MethodGet, "/incidents?"+query.Encode(), nil, func(page web.Incidents) error { return listIncidents(cmd, r, page) })
+	}
+	cmd.AddCommand(&cobra.Command{
+		Use:   "mark ID right|wrong|expected",
+		Short: "Give a verdict on an incident, for the next training",
+		Long: `Right means a real fault with the right cause, and wrong a false alarm or the wrong cause.
+Expected means a real change that is no fault, and should become the usual. A later verdict replaces an earlier one.`,
+		Args: cobra.ExactArgs(2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			verdict := web.Judgement{Verdict: incident.Verdict(strings.ToLower(args[1]))}
+			return ask(cmd, r, http.MethodPost, "/incidents/"+url.PathEscape(args[0])+"/feedback", verdict, func(given eventing.Feedback) error {
+				_, err := fmt.Fprintln(cmd.OutOrStdout(), printable(fmt.Sprintf("%s is marked %s.", given.Incident, given.Verdict)))
+				return err
+			})
+		},
+	})
+	return cmd
+}
+
+func listIncidents(cmd *cobra.Command, r reader, page web.Incidents) error {
+	if len(page.Incidents) == 0 {
+		var status pipeline.Status
+		if err := r.call(cmd, http.MethodGet, "/status", nil, &status); err != nil {
+			return err
+		}
+		text := "No incidents."
+		if report.Blind(status.Feeds) {
+			text = "No incidents, but no telemetry has come lately either: check --store or --server, and the feeds."
+		}
+		_, err := fmt.Fprintln(cmd.OutOrStdout(), text)
+		return err
+	}
+	table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "ID\tSTATE\tBEGAN (UTC)\tAFFECTED\tCAUSE")
+	for _, inc := range page.Incidents {
+		affected, cause := "-", report.Headline(inc.Cause)
+		if inc.Impact.Requests > 0 {
+			affected = fmt.Sprintf("%d of %d", inc.Impact.Affected, inc.Impact.Requests)
+		}
+		if inc.Verdict != "" {
+			cause += fmt.Sprintf(" (marked %s)", inc.Verdict)
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", printable(inc.ID), printable(string(inc.State)), inc.Began.UTC().Format(time.DateTime), affected, printable(cause))
+	}
+	if page.Next != "" {
+		defer fmt.Fprintf(cmd.ErrOrStderr(), "There are more: add --before %s\n", printable(page.Next))
+	}
+	return table.Flush()
+}

@@ -1,0 +1,56 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/epicenter-dev/epicenter/internal/bucket"
+	"github.com/epicenter-dev/epicenter/internal/paging"
+	"github.com/epicenter-dev/epicenter/internal/pipeline"
+	"github.com/epicenter-dev/epicenter/internal/web"
+)
+
+// A reader calls the API of the store or the server that the flags name.
+type reader struct {
+	store, server, token *string
+	asJSON               *bool
+}
+
+// readerFlags adds --store, --server, --read-token and --json.
+func readerFlags(cmd *cobra.Command) reader {
+	return reader{
+		store:  storeFlag(cmd),
+		server: cmd.PersistentFlags().String("server", "", "the `URL` of serve or of a function, to ask in place of the store"),
+		token:  cmd.PersistentFlags().String("read-token", "", "the server's read `token`; better set as a variable"),
+		asJSON: jsonFlag(cmd),
+	}
+}
+
+func (r reader) call(cmd *cobra.Command, method, path string, in, out any) error {
+	client, err := r.client()
+	if err != nil {
+		return err
+	}
+	return client.Call(cmd.Context(), method, path, in, out)
+}
+
+func (r reader) client() (*web.Client, error) {
+	if *r.server != "" {
+		return web.Remote(*r.server, *r.token)
+	}
+	b, err := bucket.Open(*r.store)
+	if err != nil {
+		return nil, err
+	}
+	return web.Local(web.Handler(pipeline.New(b, pipeline.DefaultSettings(), nil), paging.Mutes{Bucket: b})), nil
+}
+
+// ask makes one call, and prints the answer as JSON or with show.
+func ask[Answer any](cmd *cobra.Command, r reader, method, path string, in any, show func(Answer) error) error {
+	var answer Answer
+	if err := r.call(cmd, method, path, in, &answer); err != nil {
+		return err
+	} else if *r.asJSON {
+		return printJSON(cmd, answer)
+	}
+	return show(answer)
+}

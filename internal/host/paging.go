@@ -1,0 +1,40 @@
+package host
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/epicenter-dev/epicenter/eventing"
+	"github.com/epicenter-dev/epicenter/internal/pipeline"
+)
+
+// resendEvery is how often a host that is running repeats the alerts. Functions at zero do so at each sweep.
+const resendEvery = time.Minute
+
+// keepPaging repeats the alerts, from the host that runs ingest.
+func (h *host) keepPaging() {
+	if len(h.Alertmanagers) == 0 || !slices.Contains(h.stages, pipeline.Ingest) {
+		return
+	}
+	h.loop(h.resend, "repeating the alerts", h.pager.Resend)
+	h.background.Go(func() {
+		for resends := time.Tick(resendEvery); h.ctx.Err() == nil; {
+			select {
+			case <-resends:
+				h.resend.ring()
+			case <-h.ctx.Done():
+			}
+		}
+	})
+}
+
+// A linkedSink gives each event the link to its page.
+type linkedSink struct {
+	sink        eventing.Sink
+	externalURL string
+}
+
+func (s linkedSink) Send(ctx context.Context, e eventing.Event) error {
+	return s.sink.Send(ctx, e.Linked(s.externalURL))
+}

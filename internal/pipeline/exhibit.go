@@ -1,0 +1,36 @@
+package pipeline
+
+import (
+	"context"
+	"time"
+
+	"github.com/epicenter-dev/epicenter/internal/incident"
+	"github.com/epicenter-dev/epicenter/internal/journal"
+	"github.com/epicenter-dev/epicenter/internal/telemetry"
+)
+
+// Exhibit fills an empty store with a finished diagnosis and its input, so that the page can show them with no stage running.
+func (p *Pipeline) Exhibit(ctx context.Context, report incident.Report, input *telemetry.Batch) error {
+	if err := p.Accept(ctx, input); err != nil {
+		return err
+	}
+	var graph journal.Head[graphState]
+	var err error
+	if graph.State.Platform, err = p.advancePlatform(ctx, &graph.State, &batch{Number: 1, Time: now()}, input); err != nil {
+		return err
+	}
+	if _, err := headOf[graphState](p, Graph).Commit(ctx, &graph, journal.Effects{}); err != nil {
+		return err
+	}
+	score := journal.Head[scoreState]{State: scoreState{
+		Judged: int64(len(input.Spans)), Feeds: report.Feeds, Gaps: report.Gaps, Model: report.Model, Engine: report.Engine,
+	}}
+	for _, inc := range report.Incidents {
+		inc.Model, inc.Engine = report.Model, report.Engine
+		var ledger incident.Ledger
+		ledger.Fold([]incident.Incident{inc}, time.Now().UTC(), nil)
+		score.State.Ledger.Open = append(ledger.Open, score.State.Ledger.Open...)
+	}
+	_, err = headOf[scoreState](p, Score).Commit(ctx, &score, journal.Effects{})
+	return err
+}

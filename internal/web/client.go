@@ -1,0 +1,92 @@
+package web
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/epicenter-dev/epicenter/eventing"
+	"github.com/epicenter-dev/epicenter/internal/report"
+)
+
+// A Client calls the API, on a server or in this process.
+type Client struct {
+	base, token string
+	http        http.Client
+}
+
+// Remote returns a client of the server at a URL. With no scheme, http is meant.
+func Remote(server, token string) (*Client, error) {
+	if !strings.Contains(server, "://") {
+		server = "http://" + server
+	}
+	u, err := url.Parse(server)
+	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return nil, errors.New("--server is not a URL: write it as http://host:port")
+	}
+	return &Client{strings.TrimSuffix(server, "/"), token, http.Client{Timeout: 2 * time.Minute}}, nil
+}
+
+// Local returns a client of a Handler, so that a store gives the very answers that a server would.
+func Local(handler http.Handler) *Client {
+	return &Client{base: "http://store", http: http.Client{Transport: direct{handler}}}
+}
+
+// Call sends in, unless it is nil, to a path under /api/v1, and reads the answer into out.
+func (c *Client) Call(ctx context.Context, method, path string, in, out any) error {
+	var body bytes.Buffer
+	if in != nil {
+		if err := json.NewEncoder(&body).Encode(in); err != nil {
+			return err
+		}
+	}
+	request, err := http.NewRequestWithContext(ctx, method, c.base+apiRoot+path, &body)
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set("Traceparent", eventing.Traceparent)
+	if c.token != "" {
+		request.Header.Set("Authorization", "Bearer "+c.token)
+	}
+	reply, err := c.http.Do(request)
+	if err != nil {
+		return fmt.Errorf("%s cannot be reached (%w): check --server", request.URL.Host, errors.Unwrap(err))
+	}
+	defer reply.Body.Close()
+	switch {
+	case reply.StatusCode == http.StatusUnauthorized:
+		return fmt.Errorf("%s wants its read token: set EPICENTER_READ_TOKEN to it", request.URL.Host)
+	case reply.StatusCode != http.StatusOK && strings.HasPrefix(reply.Header.Get("Content-Type"), "text/plain"):
+		text, _ := io.ReadAll(io.LimitReader(reply.Body, maxRequest)) // as much as came
+		return errors.New(report.Printable(strings.TrimSpace(string(text))))
+	case reply.StatusCode != http.StatusOK || json.NewDecoder(reply.Body).Decode(out) != nil:
+		return fmt.Errorf("%s answered %d, and not as Epicenter does: give --server the address of its page, with no path", request.URL.Host, reply.StatusCode)
+	}
+	return nil
+}
+
+// direct is a transport that calls a handler.
+type direct struct{ handler http.Handler }
+
+func (d direct) RoundTrip(r *http.Request) (*http.Response, error) {
+	w := recorder{reply: &http.Response{StatusCode: http.StatusOK, Header: http.Header{}}}
+	d.handler.ServeHTTP(&w, r)
+	w.reply.Body = io.NopCloser(&w.Buffer)
+	return w.reply, nil
+}
+
+type recorder struct {
+	bytes.Buffer
+	reply *http.Response
+}
+
+func (w *recorder) Header() http.Header    { return w.reply.Header }
+func (w *recorder) WriteHeader(status int) { w.reply.StatusCode = status }

@@ -3,6 +3,7 @@ package rootcause
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/epicenter-dev/epicenter/internal/callgraph"
 	"github.com/epicenter-dev/epicenter/internal/incident"
@@ -48,6 +49,7 @@ func (m *Model) suspects(s *Summary) []*suspect {
 	settleHops(findings, s.Calls)
 	discountVictims(findings)
 	excuseCallers(findings)
+	excuseUntraced(findings)
 	type identity struct {
 		service
 		incident.Stage
@@ -167,7 +169,7 @@ func discountVictims(findings []finding) {
 }
 
 // excuseCallers handles calls that could not be made at all, and so left no span. A service that reports an error and
-// stops just where it usually calls another is that one's victim, if the other misbehaves in its own right.
+// stops just where it usually calls another is that one's victim, if the other misbehaves or is exhausted.
 func excuseCallers(findings []finding) {
 	strongest := func(of service, kinds ...kind) (most float64) {
 		for i := range findings {
@@ -180,12 +182,31 @@ func excuseCallers(findings []finding) {
 	for i := range findings {
 		cut := &findings[i]
 		if cut.Kind != callsCut || cut.strength < alarmScore/2 || cut.Missed == cut.blamed || cut.Missed == (service{}) ||
-			strongest(cut.blamed, failure, errorLine) < cut.strength/2 || strongest(cut.Missed, failure, errorLine, callsCut, linesCut) < alarmScore {
+			strongest(cut.blamed, failure, errorLine) < cut.strength/2 || strongest(cut.Missed, failure, errorLine, callsCut, linesCut, saturated, swollen) < alarmScore {
 			continue
 		}
 		for j := range findings {
 			if f := &findings[j]; f.blamed == cut.blamed && f.meter == nil && !f.Kind.timed() && f.Seen.count() <= cut.Seen.count()*3/2 {
 				f.strength, f.leader = f.strength*victimWeight, cut.Missed.String()
+			}
+		}
+	}
+}
+
+// excuseUntraced handles calls that carry no trace context, whose wait looks like the caller's own time.
+// A slow operation that is named for another service is that one's victim, if its traced calls are slow too.
+func excuseUntraced(findings []finding) {
+	for i := range findings {
+		hop := &findings[i]
+		if hop.Kind != slowHop || hop.strength < alarmScore || hop.leader != "" || hop.blamed != hop.Service {
+			continue
+		}
+		stem := strings.Trim(strings.TrimSuffix(strings.ToLower(hop.blamed.Name), "service"), "-_.")
+		for j := range findings {
+			f := &findings[j]
+			named := len(stem) > 3 && f.Kind == slow && strings.Contains(strings.ToLower(f.Operation), stem)
+			if named && f.blamed != hop.blamed && f.leader == "" && typical(f.odd) < 4*typical(hop.odd) {
+				f.strength, f.leader = f.strength*victimWeight, hop.blamed.String()
 			}
 		}
 	}

@@ -129,7 +129,7 @@ func (m *Model) weigh(key uint64, s *sign, trials *timeline) finding {
 // reviewed weighs a strength by the network's agreement. The network has learned what victims and chance look like,
 // so what it can rebuild counts for less, and what it cannot for more.
 func reviewed(strength, agreement float64) float64 {
-	return 1 - math.Pow(1-strength, 0.75+0.6*agreement)
+	return 1 - math.Pow(1-strength, 0.9+0.45*agreement)
 }
 
 // worstStretch returns the run of ticks in which the sign most exceeds its usual share, by Kadane's algorithm.

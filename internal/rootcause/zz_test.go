@@ -23,7 +23,7 @@ func TestZZ(t *testing.T) {
 	sets, _ := filepath.Glob(os.Getenv("S") + "/baseline")
 	show := regexp.MustCompile("^(" + os.Getenv("V") + ")$")
 	for _, base := range sets {
-		b, _, err := wire.Read(context.Background(), base)
+		b, _, err := wire.Read(context.Background(), strings.NewReplacer(strings.Fields(os.Getenv("X"))...).Replace(base))
 		if err != nil {
 			t.Fatal(err)
 		}

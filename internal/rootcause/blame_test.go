@@ -1,0 +1,80 @@
+package rootcause
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/epicenter-dev/epicenter/internal/callgraph"
+	"github.com/epicenter-dev/epicenter/internal/incident"
+	"github.com/epicenter-dev/epicenter/internal/sample"
+	"github.com/epicenter-dev/epicenter/internal/telemetry"
+)
+
+// edited returns the batch after edit has seen each node. A node for which it returns false goes, with its subtree.
+func edited(b *telemetry.Batch, edit func(g *callgraph.Graph, i int) bool) *telemetry.Batch {
+	out := &telemetry.Batch{Series: b.Series}
+	for _, g := range callgraph.Build(slices.Clone(b.Spans), slices.Clone(b.Logs)) {
+		for i := 0; i < len(g.Nodes); i++ {
+			n := &g.Nodes[i]
+			if !edit(&g, i) {
+				i = n.End - 1
+				continue
+			}
+			out.Spans = append(out.Spans, *n.Span)
+			for _, l := range n.Logs {
+				out.Logs = append(out.Logs, *l)
+			}
+		}
+	}
+	return out
+}
+
+func calls(g *callgraph.Graph, i int, from, to string) bool {
+	callee := calleeOf(g, i)
+	return callee != nil && g.Nodes[i].Op.Service == from && callee.Op.Service == to
+}
+
+func TestACallThatLeftNoSpanBlamesTheCallee(t *testing.T) {
+	b := edited(suffering(sample.Fault{Kind: sample.Errors, Service: "mailer"}), func(g *callgraph.Graph, i int) bool {
+		return g.Trace[0] < 128 || !calls(g, i, "delivery", "mailer")
+	})
+	expect(t, diagnose(trained(), b), "mailer execution server-error")
+}
+
+func TestAnUntracedCallBlamesItsNamesake(t *testing.T) {
+	untraced := func(g *callgraph.Graph, i int) bool {
+		if calls(g, i, "orders", "catalog") {
+			s := g.Nodes[i].Span
+			s.Name, s.Attributes = "LookUpCatalog", nil
+		}
+		p := g.Nodes[i].Parent
+		return p < 0 || !calls(g, p, "orders", "catalog")
+	}
+	m := must(Train(edited(healthy(), untraced), quick))
+	expect(t, diagnose(m, edited(suffering(sample.Fault{Kind: sample.Network, Service: "catalog"}), untraced)), "catalog routing network-delay")
+}
+
+func TestAnErrorHandlerInTheBaselineIsNotMissed(t *testing.T) {
+	flawed := edited(healthy(), func(g *callgraph.Graph, i int) bool {
+		if n := &g.Nodes[i]; n.Op.Name == "POST /charges" && n.Op.Role == callgraph.Function {
+			last := *n.Logs[len(n.Logs)-1]
+			failed, handled := last, last
+			failed.Body, failed.Severity, handled.Body, handled.Time = "no receipt", telemetry.Error, "showing the error page", last.Time+1
+			n.Logs = append(n.Logs, &failed, &handled)
+		}
+		return true
+	})
+	expect(t, diagnose(must(Train(flawed, quick)), suffering()))
+}
+
+func TestARuleGivesAWaitItsStage(t *testing.T) {
+	b := edited(sample.App{Cold: 1}.Batch(noon, noon.Add(2*time.Second)), func(g *callgraph.Graph, i int) bool {
+		return g.Nodes[i].Op.Role != callgraph.Platform
+	})
+	quota := incident.Cause{Namespace: "shop", Service: "storefront", Stage: incident.Admission, Basis: incident.Rule, Score: 0.9}
+	g := callgraph.Build(b.Spans, b.Logs)[0]
+	if first := trained().Explainer(nil).Given([]incident.Incident{{Cause: quota}}).Suspects(&g)[0]; first.Stage != quota.Stage || !g.Nodes[first.Node].Waits() {
+		t.Errorf("the first suspect is %+v", first)
+	}
+}

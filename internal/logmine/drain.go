@@ -111,9 +111,10 @@ func closest(clusters []cluster, words []string, sameSite bool) *cluster {
 	for i := range clusters {
 		same, wild, n := 0, 0, min(len(words), len(clusters[i].words))
 		for j, w := range clusters[i].words[:n] {
-			if w == words[j] {
+			switch w {
+			case words[j]:
 				same++
-			} else if w == Wildcard {
+			case Wildcard:
 				wild++
 			}
 		}

@@ -15,12 +15,15 @@ import (
 func edited(b *telemetry.Batch, edit func(g *callgraph.Graph, i int) bool) *telemetry.Batch {
 	out := &telemetry.Batch{Series: b.Series}
 	for _, g := range callgraph.Build(slices.Clone(b.Spans), slices.Clone(b.Logs)) {
+		var kept []*callgraph.Node
 		for i := 0; i < len(g.Nodes); i++ {
-			n := &g.Nodes[i]
-			if !edit(&g, i) {
-				i = n.End - 1
-				continue
+			if edit(&g, i) {
+				kept = append(kept, &g.Nodes[i])
+			} else {
+				i = g.Nodes[i].End - 1
 			}
+		}
+		for _, n := range kept {
 			out.Spans = append(out.Spans, *n.Span)
 			for _, l := range n.Logs {
 				out.Logs = append(out.Logs, *l)
@@ -37,7 +40,11 @@ func calls(g *callgraph.Graph, i int, from, to string) bool {
 
 func TestACallThatLeftNoSpanBlamesTheCallee(t *testing.T) {
 	b := edited(suffering(sample.Fault{Kind: sample.Errors, Service: "mailer"}), func(g *callgraph.Graph, i int) bool {
-		return g.Trace[0] < 128 || !calls(g, i, "delivery", "mailer")
+		refused := g.Trace[0] < 128 && calls(g, i, "delivery", "mailer")
+		for at := g.Nodes[i].Parent; refused && at >= 0; at = g.Nodes[at].Parent {
+			g.Nodes[at].Span.End -= telemetry.Time(g.Nodes[i].Span.Duration())
+		}
+		return !refused
 	})
 	expect(t, diagnose(trained(), b), "mailer execution server-error")
 }

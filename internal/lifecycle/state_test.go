@@ -86,6 +86,15 @@ func TestPendingOnlyWhileTimeMatters(t *testing.T) {
 	}
 }
 
+func TestAnUndatedSnapshotReportsWhatItStates(t *testing.T) {
+	for cluster, want := range map[string]string{unplaced("4 Insufficient cpu."): "web scheduling insufficient-cpu", creating: "", neverReady: ""} {
+		s := stateOf(t, cluster)
+		if got := verdicts(s.Judge(new(Traffic), s.Latest())); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
 func TestAListDeletesWhatItLacks(t *testing.T) {
 	for _, tc := range []struct {
 		name     string

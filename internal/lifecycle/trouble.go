@@ -97,6 +97,11 @@ func (t *trouble) decide(now telemetry.Time) {
 	t.firm = !t.doubt && !t.aside && cmp.Or(t.until, now) >= t.due()
 }
 
+// stated reports whether an object says outright that something is wrong, and only its age is in question.
+func (t *trouble) stated() bool {
+	return !t.doubt && !t.aside && t.until == 0 && (t.grace == 0 || t.sign == unscheduled) && t.sign != slow && t.sign != unready && t.sign != unattended
+}
+
 func (t *trouble) note(what, seen string, at telemetry.Time, lines ...string) *trouble {
 	lines = slices.DeleteFunc(lines, func(line string) bool { return line == "" })
 	t.evidence = append(t.evidence, incident.Evidence{What: what, Seen: seen, Time: at.UTC(), Lines: lines})

@@ -92,9 +92,10 @@ func read(dec *jsontext.Decoder) (*telemetry.Batch, error) {
 // A reader gathers documents into a batch.
 type reader struct {
 	batch   telemetry.Batch
-	last    metadata // of the latest document
-	usable  bool     // some document was understood
-	refusal error    // the first that was not
+	last    metadata  // of the latest document
+	spare   *document // for the next document to reuse
+	usable  bool      // some document was understood
+	refusal error     // the first that was not
 }
 
 // result makes it an error that nothing at all could be understood.
@@ -105,14 +106,17 @@ func (r *reader) result(err error) (*telemetry.Batch, error) {
 	return &r.batch, err
 }
 
-// next reads one document, or an array of them. Where unnamed is given, it collects those with no kind,
-// because the items of a typed list take theirs from the list. Only broken JSON is an error.
-func (r *reader) next(dec *jsontext.Decoder, unnamed *[]*document) error {
+// next reads one document, or an array of them. They are items of list, if that is given. Only broken JSON is an error.
+func (r *reader) next(dec *jsontext.Decoder, list *document) error {
 	if dec.PeekKind() == '[' {
-		return r.array(dec, unnamed)
+		return r.array(dec, list)
 	}
 	depth, offset := dec.StackDepth(), dec.InputOffset()
-	doc := &document{Items: items{reader: r}}
+	doc := r.spare
+	if r.spare = nil; doc == nil {
+		doc = new(document)
+	}
+	*doc = document{Items: items{reader: r, list: doc}}
 	err := json.UnmarshalDecode(dec, doc)
 	if mismatch, ok := errors.AsType[*json.SemanticError](err); ok && !broken(err) {
 		// The error's own text may quote the value, which could be a secret.
@@ -122,12 +126,21 @@ func (r *reader) next(dec *jsontext.Decoder, unnamed *[]*document) error {
 	switch {
 	case err != nil:
 		return err
-	case doc.Kind == "" && unnamed != nil:
-		*unnamed = append(*unnamed, doc)
+	case list != nil && doc.Kind == "" && (list.Kind == "" || list.APIVersion == ""):
+		list.Items.unnamed = append(list.Items.unnamed, doc)
 	default:
-		r.skip(offset, r.add(doc, false))
+		r.skip(offset, r.add(doc.within(list), false))
+		r.spare = doc
 	}
 	return nil
+}
+
+// within gives an item of a typed list the kind that the list implies.
+func (d *document) within(list *document) *document {
+	if d.Kind == "" && list != nil {
+		d.Kind, d.APIVersion = strings.TrimSuffix(list.Kind, "List"), list.APIVersion
+	}
+	return d
 }
 
 func broken(err error) bool {
@@ -148,10 +161,10 @@ func leave(dec *jsontext.Decoder, depth int, offset int64) error {
 	return nil
 }
 
-func (r *reader) array(dec *jsontext.Decoder, unnamed *[]*document) error {
+func (r *reader) array(dec *jsontext.Decoder, list *document) error {
 	_, err := dec.ReadToken()
 	for err == nil && dec.PeekKind() != ']' {
-		err = r.next(dec, unnamed)
+		err = r.next(dec, list)
 	}
 	if err == nil {
 		_, err = dec.ReadToken()
@@ -162,8 +175,9 @@ func (r *reader) array(dec *jsontext.Decoder, unnamed *[]*document) error {
 // items reads a list's items one at a time, so that a damaged one costs no other.
 type items struct {
 	reader  *reader
+	list    *document
 	present bool
-	unnamed []*document
+	unnamed []*document // they wait for the list's kind, which may follow them
 }
 
 func (l *items) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
@@ -171,7 +185,7 @@ func (l *items) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 	if l.reader == nil || dec.PeekKind() != '[' {
 		return dec.SkipValue()
 	}
-	return l.reader.array(dec, &l.unnamed)
+	return l.reader.array(dec, l.list)
 }
 
 func (r *reader) skip(offset int64, cause error) {
@@ -195,8 +209,7 @@ func (r *reader) add(doc *document, gone bool) error {
 	switch {
 	case doc.Items.present:
 		for _, item := range doc.Items.unnamed {
-			item.Kind, item.APIVersion = strings.TrimSuffix(doc.Kind, "List"), doc.APIVersion
-			r.skip(0, r.add(item, false))
+			r.skip(0, r.add(item.within(doc), false))
 		}
 	case strings.HasPrefix(doc.Type, EventPrefix):
 		return r.notice(doc.Type, doc.Data)

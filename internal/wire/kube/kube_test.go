@@ -56,6 +56,7 @@ var shapes = []struct{ name, text, want, refusal string }{
 	{"a stream", pod + "\n" + pod, "Pod, Pod", ""},
 	{"an array", "[" + pod + "]", "Pod", ""},
 	{"a typed list whose kind comes last", `{"items":[` + nameless + `],"apiVersion":"serving.knative.dev/v1","kind":"ServiceList"}`, "KnativeService", ""},
+	{"a typed list whose kind comes first", `{"kind":"PodList","apiVersion":"v1","items":[` + nameless + "," + nameless + `]}`, "Pod, Pod", ""},
 	{"an empty list", `{"kind":"List","items":null}`, "", ""},
 	{"a watch", `{"type":"DELETED","object":` + pod + `}{"type":"BOOKMARK","object":{"kind":"Pod"}}`, "Pod gone", ""},
 	{"a structured CloudEvent", `{"specversion":"1.0","source":"x","type":"dev.knative.apiserver.resource.delete","data":` + pod + `}`, "Pod gone", ""},
@@ -101,7 +102,7 @@ reason: BackOff
 message: again
 count: 3
 firstTimestamp: 2027-01-01T00:00:00Z
-lastTimestamp: 2027-01-01T00:01:00Z
+lastTimestamp: 2027-01-01 00:01:00+00:00
 eventTime: null
 ---
 # nothing

@@ -298,11 +298,11 @@ type instant telemetry.Time
 
 func (t *instant) UnmarshalText(text []byte) error {
 	var parsed time.Time
-	if len(text) == 0 {
-		return nil
-	}
-	if err := parsed.UnmarshalText(text); err != nil {
-		return err
+	if len(text) > 0 && parsed.UnmarshalText(text) != nil {
+		var err error // Python's YAML writer, for one, puts a space for the T
+		if parsed, err = time.Parse("2006-01-02 15:04:05Z07:00", string(text)); err != nil {
+			return err
+		}
 	}
 	if year := parsed.Year(); year > 1970 && year < 2200 { // others stand for "never"
 		*t = instant(telemetry.At(parsed))

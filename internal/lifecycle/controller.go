@@ -125,9 +125,10 @@ func (v *view) conditionTroubles(known []*trouble) (troubles []*trouble) {
 			// Knative repeats a Revision's state in every object above it, and in each Trigger that calls it.
 			repeats := t.sign == undeployed || strings.Contains(t.words, "Revision") || strings.Contains(t.words, "Configuration") ||
 				strings.HasSuffix(t.words, "\n: ")
-			if !(repeats && explained[t.release.Workload]) && !(t.sign == undelivered && explained[Workload{o.Target.Namespace, o.Target.Name}]) {
-				troubles = append(troubles, t)
+			if repeats && explained[t.release.Workload] || t.sign == undelivered && explained[Workload{o.Target.Namespace, o.Target.Name}] {
+				continue
 			}
+			troubles = append(troubles, t)
 		}
 	}
 	return troubles

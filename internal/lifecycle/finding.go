@@ -135,7 +135,7 @@ func (j *judgement) names(t *trouble) map[string]string {
 func nextStep(t *trouble, names map[string]string) incident.Step {
 	step := incident.Step{Text: cmp.Or(t.rule.advice, "Read the message above, and the object's Events")}
 	for _, command := range []string{t.rule.command, "kubectl describe -n {namespace} {object}", "kubectl describe {object}"} {
-		usable := command != "" && !(strings.Contains(command, "{pod}") && t.pod != nil && t.pod.left != 0)
+		usable := command != "" && (!strings.Contains(command, "{pod}") || t.pod == nil || t.pod.left == 0)
 		for _, name := range placeholder.FindAllString(command, -1) {
 			usable = usable && names[name[1:len(name)-1]] != ""
 		}

@@ -144,12 +144,12 @@ func refusedWith(message string) string {
  status: {` + condition("ReplicaFailure", "True", "FailedCreate", message) + `}}`
 }
 
-func node(name, spec, status string) string {
-	return `{kind: Node, metadata: {name: ` + name + `, creationTimestamp: @90000, labels: {kubernetes.io/hostname: ` + name + `}}, spec: {` + spec + `},
+func node(spec, status string) string {
+	return `{kind: Node, metadata: {name: n1, creationTimestamp: @90000, labels: {kubernetes.io/hostname: n1}}, spec: {` + spec + `},
  status: {allocatable: {cpu: "2"}, ` + status + `}}`
 }
 
-var deadNode = node("n1", "", condition("Ready", "Unknown", "NodeStatusUnknown", "Kubelet stopped posting node status."))
+var deadNode = node("", condition("Ready", "Unknown", "NodeStatusUnknown", "Kubelet stopped posting node status."))
 
 func deployment(name string, replicas int, env string) string {
 	return fmt.Sprintf(`{kind: Deployment, metadata: {name: %[1]s, namespace: shop, creationTimestamp: @900},
@@ -219,9 +219,10 @@ func requests(n int, last float64, hops []hop) (spans []telemetry.Span) {
 					{Key: "server.address", Value: "web.shop.svc.cluster.local"},
 				},
 			}
-			if h.part == sidecar {
+			switch h.part {
+			case sidecar:
 				s.Source = &telemetry.Source{Service: "web", Namespace: "shop", Revision: "web-00001", Container: sidecar}
-			} else if h.part == "web" || h.part == "front" {
+			case "web", "front":
 				s.Source.Namespace = "shop"
 			}
 			spans = append(spans, s)

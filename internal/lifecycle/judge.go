@@ -90,7 +90,7 @@ func (v *view) gather(traffic *Traffic, now telemetry.Time) *judgement {
 		j.callers[r.Workload] = append(j.callers[r.Workload], calls.Callers...)
 	}
 	// A bare snapshot does not say when it was taken, so an error that it states may have lasted any time.
-	undated := now <= v.latest && len(v.state.Listings)+len(traffic.Calls) == 0
+	undated := now == v.latest && len(v.state.Listings)+len(traffic.Calls) == 0
 	for _, t := range j.troubles {
 		if t.decide(now); undated && !t.firm && t.stated() {
 			t.firm, t.doubt = true, true

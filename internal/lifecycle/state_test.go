@@ -205,7 +205,7 @@ func TestNamesStayWordsInACommand(t *testing.T) {
 
 func TestColdStartBreakdown(t *testing.T) {
 	s := stateOf(t, edit(podWith(readyPod), "creationTimestamp: @600", "creationTimestamp: @19", "@600", "@17", "@597", "@9", "@595", "@5"),
-		event("Pulling", 16, "web:1"), event("Pulled", 12, "web:1"), node("n1", "", isReady))
+		event("Pulling", 16, "web:1"), event("Pulled", 12, "web:1"), node("", isReady))
 	cold := s.Attach(callgraph.Build(requests(1, 4, waited(200, 16, "")), nil))[0]
 	var got []string
 	for _, n := range cold.Nodes[2:] {

@@ -56,8 +56,9 @@ FUNCTIONS_one := .
 WITH_ONNX := $(if $(filter Linux,$(shell uname)),hack/with services)
 SHIP = $(if $(FUNCTIONS_$(SIZE)),$(WITH_ONNX)) bin/ship -registry '$(REGISTRY)' -tag '$(VERSION)' -arch $(ARCH)
 
+# With the flags of lab/, the two compile Knative's packages only once.
 bin/ship bin/generate: bin/%: $(wildcard deploy/go.* deploy/*/*.go)
-	GOWORK=off go build -C deploy -o ../$@ ./$*
+	GOWORK=off go build -C deploy -trimpath -gcflags=all=-dwarf=false -ldflags='-s -w' -o ../$@ ./$*
 
 generate: bin/generate
 	go run ./hack/catalog | bin/generate

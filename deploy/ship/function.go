@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"log"
-	"os"
 	"path/filepath"
 	"runtime"
 
@@ -16,14 +15,15 @@ import (
 	"knative.dev/func/pkg/oci"
 )
 
-// scorers are the functions that run the network, and so get ONNX Runtime.
+// scorers are the functions that run the network.
 var scorers = map[string]bool{"score": true, "epicenter": true}
 
-func (o order) shipFunction(ctx context.Context, folder string) error {
-	f, err := fn.NewFunction(folder)
-	if err != nil {
-		return err
-	}
+// hasONNX reports whether a function gets ONNX Runtime. The library is this machine's, so the image must be for its kind.
+func (o order) hasONNX(f fn.Function) bool {
+	return scorers[f.Name] && o.onnxRuntime != "" && runtime.GOOS == "linux" && o.arch == runtime.GOARCH
+}
+
+func (o order) shipFunction(ctx context.Context, f fn.Function) error {
 	tag, err := o.reference(f.Name)
 	if err != nil {
 		return err
@@ -55,28 +55,15 @@ func (o order) shipFunction(ctx context.Context, folder string) error {
 }
 
 func (o order) build(ctx context.Context, client *fn.Client, f fn.Function) (fn.Function, error) {
-	goCommand, err := filepath.Abs("hack/func-go")
-	if err != nil {
-		return f, err
-	}
-	cgo := "0"
-	switch {
-	case !scorers[f.Name]:
-	case o.onnxRuntime == "" || runtime.GOOS != "linux" || o.arch != runtime.GOARCH:
-		log.Printf("%s will run on the Go engine: ONNX Runtime is added only on linux/%s, from EPICENTER_ONNXRUNTIME", f.Name, o.arch)
-	default:
+	if o.hasONNX(f) {
 		base, stop, err := serveBase(ctx, o.onnxRuntime)
 		if err != nil {
 			return f, err
 		}
 		defer stop()
-		f.Build.BaseImage, cgo = base, "1"
-	}
-	// The builder takes these from the environment alone.
-	for key, value := range map[string]string{"FUNC_GO": goCommand, "FUNC_CGO": cgo} {
-		if err := os.Setenv(key, value); err != nil {
-			return f, err
-		}
+		f.Build.BaseImage = base
+	} else if scorers[f.Name] {
+		log.Printf("%s will use the Go engine: ONNX Runtime is added only by a build on linux/%s", f.Name, o.arch)
 	}
 	if err := client.Scaffold(ctx, f, ""); err != nil {
 		return f, err

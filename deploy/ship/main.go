@@ -8,6 +8,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"log"
@@ -20,6 +21,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
+	"golang.org/x/sync/errgroup"
+	fn "knative.dev/func/pkg/functions"
 )
 
 // An order says what to make of each folder.
@@ -49,15 +52,40 @@ func main() {
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	for _, folder := range flag.Args() {
-		ship := o.shipFunction
-		if _, err := os.Stat(filepath.Join(folder, "func.yaml")); err != nil {
-			ship = o.shipProgram
+	if err := o.ship(ctx, flag.Args()); err != nil {
+		log.Fatal(err)
+	}
+}
+
+// ship works on folders side by side. func's builder takes its settings from the environment alone,
+// so the functions that need cgo have a turn of their own.
+func (o order) ship(ctx context.Context, folders []string) error {
+	goCommand, err := filepath.Abs("hack/func-go")
+	if err != nil {
+		return err
+	}
+	for _, cgo := range []string{"0", "1"} {
+		if err := errors.Join(os.Setenv("FUNC_GO", goCommand), os.Setenv("FUNC_CGO", cgo)); err != nil {
+			return err
 		}
-		if err := ship(ctx, folder); err != nil {
-			log.Fatalf("%s: %v", folder, err)
+		group, ctx := errgroup.WithContext(ctx)
+		for _, folder := range folders {
+			f, err := fn.NewFunction(folder)
+			switch {
+			case err != nil:
+				return err
+			case o.hasONNX(f) != (cgo == "1"):
+			case f.Initialized():
+				group.Go(func() error { return o.shipFunction(ctx, f) })
+			default:
+				group.Go(func() error { return o.shipProgram(ctx, folder) })
+			}
+		}
+		if err := group.Wait(); err != nil {
+			return err
 		}
 	}
+	return nil
 }
 
 func (o order) reference(image string) (name.Tag, error) {

@@ -12,9 +12,7 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/epicenter-dev/epicenter/eventing"
-	"github.com/epicenter-dev/epicenter/internal/cascade"
 	"github.com/epicenter-dev/epicenter/internal/cluster"
-	"github.com/epicenter-dev/epicenter/internal/outage"
 )
 
 type event struct {
@@ -26,11 +24,11 @@ var events = []event{
 	{eventing.DiagnosisOpened, "An incident has opened, with its cause.", eventing.Diagnosis{}},
 	{eventing.DiagnosisUpdated, "An open incident has a new cause, or a much larger impact.", eventing.Diagnosis{}},
 	{eventing.DiagnosisResolved, "An incident has ended: it recovered, or its evidence stopped.", eventing.Diagnosis{}},
-	{eventing.OutagePredicted, "An outage is likely within the horizon.", outage.Warning{}},
-	{eventing.OutageCleared, "A predicted outage has begun, or is no longer likely.", outage.Warning{}},
-	{eventing.OutageExplained, "An outage has begun, and these signals go with it.", outage.Explanation{}},
-	{eventing.CascadeWarned, "A workload is likely to fail next.", cascade.Warning{}},
-	{eventing.CascadeCleared, "A warned workload has failed, or is no longer likely to.", cascade.Warning{}},
+	{eventing.OutagePredicted, "An outage is likely within the horizon.", eventing.Outage{}},
+	{eventing.OutageCleared, "A predicted outage has begun, or is no longer likely.", eventing.Outage{}},
+	{eventing.OutageExplained, "An outage has begun, and these signals go with it.", eventing.Explanation{}},
+	{eventing.CascadeWarned, "A workload is likely to fail next.", eventing.Cascade{}},
+	{eventing.CascadeCleared, "A warned workload has failed, or is no longer likely to.", eventing.Cascade{}},
 	{eventing.ModelPromoted, "A newly trained model is in use.", eventing.Model{}},
 	{eventing.ModelRejected, "A newly trained model was no better, and is not used.", eventing.Model{}},
 	{eventing.FeedbackGiven, "A user's verdict on an incident, sent to Epicenter.", eventing.Feedback{}},

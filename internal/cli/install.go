@@ -14,6 +14,7 @@ import (
 	"github.com/epicenter-dev/epicenter/internal/cluster"
 	"github.com/epicenter-dev/epicenter/internal/install"
 	"github.com/epicenter-dev/epicenter/internal/report"
+	"github.com/epicenter-dev/epicenter/internal/settings"
 )
 
 type installer struct {
@@ -48,6 +49,8 @@ earlier installation had beside them, keeps that one's tokens and variables, and
 	flags.StringVar(&in.Store, "store", "", "`s3://bucket/prefix`; without it the size serve gets a volume")
 	flags.StringSliceVar(&in.Watch, "namespaces", nil, "read only these `namespaces`, and get leave for no others")
 	flags.StringArrayVar(&in.env, "env", nil, "`NAME=VALUE` for Epicenter's containers, or NAME to pass on your own value; may be repeated")
+	flags.String("alertmanager", "", "base `URLs` of the Alertmanagers to page, with commas between")
+	flags.String("external-url", "", "the `URL` at which people reach the page, for links")
 	flags.BoolVar(&in.Prioritize, "prioritize", false, "give the functions the PriorityClass; --apply does where Knative allows it")
 	flags.BoolVar(&in.noFunctions, "no-functions", false, "leave the functions to 'kn func deploy'")
 	flags.DurationVar(&in.timeout, "timeout", 5*time.Minute, "how long --apply waits for readiness")
@@ -66,6 +69,11 @@ func installationFlags(cmd *cobra.Command, namespace *string, o *cluster.Options
 func (in *installer) run(cmd *cobra.Command) (err error) {
 	if in.Env, err = variables(in.env); err != nil {
 		return err
+	}
+	for _, name := range []string{"alertmanager", "external-url"} {
+		if flag := cmd.Flag(name); flag.Changed {
+			in.Env[settings.Variable(name)] = flag.Value.String()
+		}
 	}
 	if !in.apply && !in.uninstall {
 		_, wanted, err := in.objects()

@@ -37,6 +37,7 @@ func New() *cobra.Command {
 		backfillCommand(),
 		cascadeCommand(),
 		diagnoseCommand(),
+		doctorCommand(),
 		inspectCommand(),
 		evaluateCommand(),
 		installCommand(),

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net/http"
 	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -116,6 +117,9 @@ func (f *Function) Start(ctx context.Context, _ map[string]string) error {
 		slog.Warn("answering 503 until the store does", "error", err)
 	}
 	slog.Info("started", "stages", h.stages)
+	if h.Watch && slices.Contains(h.stages, pipeline.Ingest) {
+		h.background.Go(func() { h.retry("the first sweep", time.Minute, h.firstSweep) })
+	}
 	return nil
 }
 

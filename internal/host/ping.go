@@ -29,6 +29,14 @@ func (h *host) ping(ctx context.Context, e *event.Event) error {
 	return h.accept(ctx, new(telemetry.Batch)) // starts the ticks that wake a training again if it is killed
 }
 
+// firstSweep shows a new store the faults that are already there, which would otherwise wait for the PingSource.
+func (h *host) firstSweep(ctx context.Context) error {
+	if begun, err := h.pipeline.Begun(ctx); begun || err != nil {
+		return err
+	}
+	return h.sweep(ctx, h.list(ctx))
+}
+
 // list returns the cluster's objects or, as a gap, why they cannot be had. An ApiServerSource never sends
 // what already exists, or what changed while it was down.
 func (h *host) list(ctx context.Context) *telemetry.Batch {

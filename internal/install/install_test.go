@@ -16,7 +16,7 @@ import (
 func options(change func(*Options)) Options {
 	o := Options{
 		Size: Six, Namespace: "watch", Broker: "memory", Registry: "registry.test/team", Tag: "v1", CollectorImage: "collector:1",
-		Store: "s3://bucket", Env: map[string]string{"AWS_ACCESS_KEY_ID": "key", SendToken: "for-sending"},
+		Store: "s3://bucket", Env: map[string]string{"AWS_ACCESS_KEY_ID": "key", SendToken: "a-token-for-sending"},
 	}
 	change(&o)
 	return o
@@ -108,14 +108,14 @@ func TestTokens(t *testing.T) {
 	o := options(func(*Options) {})
 	kinds, _ := render(t, o)
 	for _, source := range append(kinds["PingSource"], kinds["ApiServerSource"]...) {
-		if got := at(source.Object, "spec", "ceOverrides", "extensions")[eventing.TokenExtension]; got != "for-sending" {
+		if got := at(source.Object, "spec", "ceOverrides", "extensions")[eventing.TokenExtension]; got != "a-token-for-sending" {
 			t.Errorf("%s gives the token %v", Title(source), got)
 		}
 	}
 	if a, b := o.settings()[ReadToken], o.settings()[ReadToken]; len(a) < 26 || a == b {
 		t.Errorf("the tokens %q and %q are not random", a, b)
 	}
-	if record := kinds["ConfigMap"][0].Object["data"].(fields)["options.json"].(string); strings.Contains(record, "for-sending") {
+	if record := kinds["ConfigMap"][0].Object["data"].(fields)["options.json"].(string); strings.Contains(record, "a-token-for-sending") {
 		t.Errorf("a ConfigMap holds a token: %s", record)
 	}
 }
@@ -133,7 +133,7 @@ func TestValidateNamesTheFix(t *testing.T) {
 		"cannot be a namespace":    func(o *Options) { o.Namespace = `a" or true` },
 		"cannot be a variable":     func(o *Options) { o.Env["A B"] = "c" },
 		"out of --namespaces":      func(o *Options) { o.Watch = []string{"watch"} },
-		"two different ones":       func(o *Options) { o.Env[ReadToken] = "for-sending" },
+		"make one for each":        func(o *Options) { o.Env[ReadToken] = "a-token-for-sending" },
 	} {
 		if err := options(change).Validate(); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v; want an error with %q", err, want)

@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/epicenter-dev/epicenter/internal/access"
 )
 
 // Name is the default namespace, and the name of the Broker, the Secret and the ServiceAccount.
@@ -79,10 +81,9 @@ func (o Options) Validate() error {
 		return errors.New("the pods would have no keys for the store: add --env AWS_ACCESS_KEY_ID --env AWS_SECRET_ACCESS_KEY, or --env EPICENTER_S3_IAM=true")
 	case slices.Contains(o.Watch, o.Namespace):
 		return fmt.Errorf("watching its own namespace would keep Epicenter awake: take %s out of --namespaces", o.Namespace)
-	case o.Env[SendToken] != "" && o.Env[SendToken] == o.Env[ReadToken]:
-		return errors.New("with equal tokens every sender could read: give two different ones, or none to have them made")
 	}
-	return nil
+	settings := o.settings()
+	return access.Tokens{Send: access.Token(settings[SendToken]), Read: access.Token(settings[ReadToken])}.Check(false)
 }
 
 // Entry returns the name of the Service that takes input and serves the API.

@@ -55,6 +55,12 @@ func (p *Pipeline) Status(ctx context.Context) (*Status, error) {
 	return status, nil
 }
 
+// Begun reports whether any batch has been cut.
+func (p *Pipeline) Begun(ctx context.Context) (bool, error) {
+	progress, err := peek[Progress](ctx, p, Ingest)
+	return err == nil && progress.Cursor > 0, err
+}
+
 // DeadLetters returns the latest dead letters, newest first.
 func (p *Pipeline) DeadLetters(ctx context.Context, limit int) ([]DeadLetter, error) {
 	entries, err := p.bucket.List(ctx, deadLetters)

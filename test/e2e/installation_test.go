@@ -1,0 +1,234 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/google/jsonschema-go/jsonschema"
+	"k8s.io/client-go/rest"
+
+	"github.com/epicenter-dev/epicenter/internal/install"
+	"github.com/epicenter-dev/epicenter/internal/pipeline"
+)
+
+const sendToken, readToken = "e2e-token-for-sending", "e2e-token-for-reading"
+
+// An installation is one Epicenter, with a namespace of applications to watch.
+type installation struct {
+	install.Options
+	name, apps string
+	flags      []string // for `epicenter install`
+}
+
+// plan returns an installation that is yet to be made, and that is taken off the cluster after the test.
+func plan(t *testing.T, name, size string, variables ...string) *installation {
+	in := &installation{name: name, apps: home + "-" + name + "-apps"}
+	in.Options = install.Options{Size: size, Namespace: home + "-" + name, Store: os.Getenv("E2E_STORE") + "/" + tag + "/" + name}
+	in.flags = []string{"--store", in.Store, "--namespaces", in.apps, "--collector-image", image("collector")}
+	for _, variable := range append(variables, "AWS_ENDPOINT_URL", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY",
+		install.SendToken+"="+sendToken, install.ReadToken+"="+readToken) {
+		in.flags = append(in.flags, "--env", variable)
+	}
+	namespace(t, in.apps)
+	awaitGone(t, install.Ref("v1", "Namespace", "", in.Namespace))
+	t.Cleanup(func() {
+		if t.Failed() {
+			status, _ := in.request(http.MethodGet, in.Entry(), "api/v1/status").DoRaw(context.Background())
+			events, _ := witness(http.MethodGet, "events/"+in.name).DoRaw(context.Background())
+			t.Logf("status: %s\nevents: %.6000s", status, events)
+		}
+		run(t, "bin/epicenter", "install", "--uninstall", "-n", in.Namespace)
+	})
+	return in
+}
+
+// images keeps two builds apart, as func has one build folder for each function.
+var images = struct {
+	sync.Mutex
+	pushed map[string]bool // by size
+}{pushed: map[string]bool{}}
+
+func pushImages(t *testing.T, size string) {
+	t.Helper()
+	images.Lock()
+	defer images.Unlock()
+	if !images.pushed[size] {
+		run(t, "make", "images", "SIZE="+size, "REGISTRY="+registry, "VERSION="+tag)
+		images.pushed[size], images.pushed[install.Serve] = true, true
+	}
+}
+
+// apply installs from pushed images.
+func (in *installation) apply(t *testing.T, more ...string) {
+	t.Helper()
+	pushImages(t, in.Size)
+	run(t, "bin/epicenter", slices.Concat([]string{"install", "--apply", "--size", in.Size, "-n", in.Namespace, "--registry", registry, "--tag", tag}, in.flags, more)...)
+}
+
+// deploy builds and installs, through func's client.
+func (in *installation) deploy(t *testing.T) {
+	t.Helper()
+	images.Lock()
+	defer images.Unlock()
+	run(t, "make", "deploy", "SIZE="+in.Size, "NAMESPACE="+in.Namespace, "REGISTRY="+registry, "VERSION="+tag, "INSTALL="+strings.Join(in.flags, " "))
+	images.pushed[in.Size], images.pushed[install.Serve] = true, true
+}
+
+// subscribe has the Broker deliver the answers to the witness, as it would to any other workflow.
+func (in *installation) subscribe(t *testing.T) {
+	await(t, create(t, in.Namespace, `
+apiVersion: eventing.knative.dev/v1
+kind: Trigger
+metadata: {name: witness}
+spec:
+  broker: epicenter
+  filters:
+  - any:
+    - prefix: {type: dev.epicenter.diagnosis.}
+    - prefix: {type: dev.epicenter.outage.}
+    - prefix: {type: dev.epicenter.cascade.}
+    - prefix: {type: dev.epicenter.model.}
+  subscriber: {uri: "http://witness.%s.svc/events/%s"}`, home, in.name)...)
+}
+
+// request starts a request to one of the installation's Services, with the token that suits the method.
+func (in *installation) request(method, service, path string) *rest.Request {
+	port, token := "80", sendToken
+	if service == "collector" {
+		port = "4318"
+	} else if method == http.MethodGet {
+		token = readToken
+	}
+	return witness(method, "to/"+in.name+"/"+service+"/"+port+"/"+path).SetHeader("Token", token)
+}
+
+func (in *installation) post(t *testing.T, service, path, contentType string, body []byte) {
+	t.Helper()
+	if reply, err := in.request(http.MethodPost, service, path).SetHeader("Content-Type", contentType).Body(body).DoRaw(t.Context()); err != nil {
+		t.Fatalf("POST %s/%s: %v: %s", service, path, err, reply)
+	}
+}
+
+func (in *installation) get(t *testing.T, path string, answer any) {
+	t.Helper()
+	reply, err := in.request(http.MethodGet, in.Entry(), path).DoRaw(t.Context())
+	if err != nil || json.Unmarshal(reply, answer) != nil {
+		t.Fatalf("GET %s: %v: %s", path, err, reply)
+	}
+}
+
+func (in *installation) status(t *testing.T) (status pipeline.Status) {
+	t.Helper()
+	in.get(t, "api/v1/status", &status)
+	return status
+}
+
+type event struct {
+	Type, ID, Subject string
+	Received          time.Time
+	Data              json.RawMessage
+}
+
+// events returns what has come out of the Broker, less the repeats that delivery allows.
+func (in *installation) events(t *testing.T) (events []event) {
+	t.Helper()
+	reply, err := witness(http.MethodGet, "events/"+in.name).DoRaw(t.Context())
+	if err != nil || json.Unmarshal(reply, &events) != nil {
+		t.Fatalf("the witness: %v: %s", err, reply)
+	}
+	seen := map[string]bool{}
+	return slices.DeleteFunc(events, func(e event) bool {
+		defer func() { seen[e.ID] = true }()
+		return seen[e.ID]
+	})
+}
+
+// received returns the first event of a type whose data is as wanted, and checks it against its published schema.
+func received[Data any](t *testing.T, in *installation, eventType string, wanted func(Data) bool) (event, Data, bool) {
+	t.Helper()
+	for _, e := range in.events(t) {
+		var data Data
+		if e.Type == eventType && json.Unmarshal(e.Data, &data) == nil && wanted(data) {
+			if err := validate(e); err != nil {
+				t.Errorf("%s does not match its schema: %v", e.Type, err)
+			}
+			return e, data, true
+		}
+	}
+	return event{}, *new(Data), false
+}
+
+// expect waits for such an event.
+func expect[Data any](t *testing.T, in *installation, eventType string, wanted func(Data) bool) (e event, data Data) {
+	t.Helper()
+	until(t, eventType+" comes out of the Broker", func() (found bool) {
+		e, data, found = received(t, in, eventType, wanted)
+		return found
+	})
+	return e, data
+}
+
+func validate(e event) error {
+	text, err := os.ReadFile("eventing/schemas/" + e.Type + ".json")
+	if err != nil {
+		return err
+	}
+	var schema jsonschema.Schema
+	var data any
+	if err := errors.Join(json.Unmarshal(text, &schema), json.Unmarshal(e.Data, &data)); err != nil {
+		return err
+	}
+	resolved, err := schema.Resolve(nil)
+	if err != nil {
+		return err
+	}
+	return resolved.Validate(data)
+}
+
+// awake returns the pods of the functions that are not being ended.
+func (in *installation) awake(t *testing.T) (pods []string) {
+	for _, pod := range list(t, "v1", "Pod", in.Namespace, "serving.knative.dev/service") {
+		if pod.GetDeletionTimestamp() == nil {
+			pods = append(pods, pod.GetName())
+		}
+	}
+	return pods
+}
+
+func (in *installation) awaitZero(t *testing.T) {
+	t.Helper()
+	until(t, "every function is at zero", func() bool { return len(in.awake(t)) == 0 })
+	note(t, "every function is at zero")
+}
+
+// staysAtZero checks that nothing but the scheduled sweep wakes a function, though Knative has traced them all.
+func (in *installation) staysAtZero(t *testing.T) {
+	t.Helper()
+	const rest = time.Minute // six batch intervals, and twelve of Knative's exports
+	in.awaitZero(t)
+	for start := time.Now(); time.Since(start) < rest; time.Sleep(time.Second) {
+		if pods := in.awake(t); len(pods) > 0 {
+			if time.Since(time.Now().Truncate(pipeline.SweepInterval)) > rest {
+				t.Fatalf("with no input, these woke: %v", pods)
+			}
+			in.awaitZero(t)
+			start = time.Now()
+		}
+	}
+	reply, _ := witness(http.MethodGet, "relayed/"+in.name).DoRaw(t.Context())
+	if spans, _ := strconv.Atoi(string(reply)); spans == 0 {
+		t.Fatal("none of Knative's spans reached the Collector: point its tracing at the witness, as docs/install.md says")
+	}
+	note(t, "still at zero after %v, with %s of Knative's own spans sent to the Collector", rest, reply)
+}

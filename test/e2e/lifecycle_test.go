@@ -1,0 +1,106 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/epicenter-dev/epicenter/eventing"
+	"github.com/epicenter-dev/epicenter/internal/incident"
+	"github.com/epicenter-dev/epicenter/internal/install"
+)
+
+// A release is what a Knative Service runs.
+type release struct{ image, illness, cpu string }
+
+func healthy() release { return release{image("patient"), "", "5m"} }
+
+func (r release) spec() string {
+	return fmt.Sprintf(`{"template": {"spec": {"containers": [{"image": %q, "env": [{"name": "ILLNESS", "value": %q}],
+		"resources": {"requests": {"cpu": %q}, "limits": {"memory": "48Mi"}}}]}}}`, r.image, r.illness, r.cpu)
+}
+
+func (in *installation) service(t *testing.T, name string, r release) *install.Object {
+	return create(t, in.apps, `{"apiVersion": "serving.knative.dev/v1", "kind": "Service", "metadata": {"name": %q}, "spec": %s}`, name, r.spec())[0]
+}
+
+// lifecycleFaults breaks real Knative Services, which send no spans, and then mends them.
+func lifecycleFaults(t *testing.T, in *installation) {
+	for _, tc := range []struct {
+		name     string
+		release  release
+		evidence string // the reason of the first Event that shows the fault
+		reason   string
+	}{
+		{"bad-image", release{fmt.Sprintf("%s/patient@sha256:%064d", registry, 0), "", "5m"}, "Failed", "image-not-found"},
+		{"crash", release{image("patient"), "crash", "5m"}, "Started", "crash-loop"},
+		{"out-of-memory", release{image("patient"), "memory", "5m"}, "Started", "oom-killed"},
+		{"unschedulable", release{image("patient"), "", "4096"}, "FailedScheduling", "insufficient-cpu"},
+	} {
+		t.Run(tc.name, func(t *testing.T) {
+			t.Parallel()
+			service := in.service(t, tc.name, tc.release)
+			evidence := in.firstEvent(t, tc.name, tc.evidence)
+			e, opened := expect(t, in, eventing.DiagnosisOpened, func(d eventing.Diagnosis) bool { return d.Cause.Service == tc.name })
+			delay := e.Received.Sub(evidence)
+			note(t, "%.0f s after the evidence: %s", delay.Seconds(), opened.Cause.Summary)
+			if opened.Cause.Reason != tc.reason || opened.Cause.Namespace != in.apps || delay > time.Minute {
+				t.Errorf("got %s in %s after %v; want %s within a minute", opened.Cause.Reason, opened.Cause.Namespace, delay, tc.reason)
+			}
+
+			patch(t, service, `{"spec": %s}`, healthy().spec())
+			mended := time.Now()
+			e, _ = expect(t, in, eventing.DiagnosisResolved, func(d eventing.Diagnosis) bool { return d.ID == opened.ID && d.State == incident.Resolved })
+			note(t, "resolved %.0f s after the fix", e.Received.Sub(mended).Seconds())
+		})
+	}
+}
+
+// firstEvent waits for a Kubernetes Event about a Service's pod, and returns when it was made.
+func (in *installation) firstEvent(t *testing.T, service, reason string) time.Time {
+	var made metav1.Time
+	until(t, "Kubernetes says "+reason, func() bool {
+		return slices.ContainsFunc(list(t, "v1", "Event", in.apps, ""), func(e install.Object) bool {
+			made = e.GetCreationTimestamp()
+			return e.Object["reason"] == reason && strings.HasPrefix(e.GetName(), service+"-00001-deployment-")
+		})
+	})
+	return made.Time
+}
+
+// rollback deploys the example function, and makes a bad release for it to undo.
+func rollback(t *testing.T, in *installation) {
+	permissions, err := os.ReadFile("examples/rollback/rbac.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	create(t, in.Namespace, "%s", permissions)
+	create(t, in.apps, `
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: rollback}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: epicenter-rollback}
+subjects: [{kind: ServiceAccount, name: rollback, namespace: %s}]`, in.Namespace)
+	service := in.service(t, "released", healthy())
+	ship(t, "-deploy", in.Namespace, "examples/rollback")
+	await(t, service, install.Ref("eventing.knative.dev/v1", "Trigger", in.Namespace, "rollback-function-trigger-0"))
+
+	patch(t, service, `{"spec": %s}`, release{image("patient"), "crash", "5m"}.spec())
+	until(t, "the traffic is pinned to the last good Revision", func() bool {
+		live, err := kube.Get(t.Context(), service)
+		if err != nil {
+			t.Fatal(err)
+		}
+		traffic, _, _ := unstructured.NestedSlice(live.Object, "spec", "traffic")
+		return len(traffic) == 1 && traffic[0].(map[string]any)["revisionName"] == "released-00001"
+	})
+	note(t, "rolled back")
+}

@@ -15,39 +15,87 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/epicenter-dev/epicenter/internal/sample"
-	"github.com/epicenter-dev/epicenter/internal/telemetry"
 )
 
 var build = sync.OnceValue(func() error { return exec.Command("make", "build").Run() })
 
-// A product is the built program, with a folder of its own and a store that is trained on an application.
-type product struct {
-	dir string
-	app sample.App
+// A workload is input to measure with.
+type workload struct {
+	train   func(*product) (folder string, err error)
+	exports []sample.Export
+	spans   int
+	answer  string // what a right answer holds
 }
 
-const faultAt = sample.Epoch + telemetry.Time(time.Hour)
-
-// newProduct's application has a slow service from faultAt on. The caller removes dir.
-func newProduct(copies int) (*product, error) {
-	dir, err := os.MkdirTemp("", "bench")
-	if err := errors.Join(err, build()); err != nil {
-		return nil, err
+// simulated is copies of the sample application, of which one has a slow service. Its spans have only
+// the few attributes that Epicenter reads, so they are the cheapest that pdata can meet.
+func simulated(copies int) func(spans int) (workload, error) {
+	return func(spans int) (workload, error) {
+		const period, spansPerRequest = time.Minute, 38
+		fault := sample.Epoch.Add(time.Hour)
+		app := sample.App{Seed: 5, Rate: 4, Copies: copies, Faults: []sample.Fault{{Kind: sample.Slow, Service: "payments", Start: fault}}}
+		healthy := sample.Exports(app.Batch(sample.Epoch, sample.Epoch.Add(2*period)), 8192)
+		app.Rate = float64(spans) / spansPerRequest / period.Seconds() / float64(copies)
+		b := app.Batch(fault, fault.Add(period))
+		train := func(p *product) (string, error) { return p.write("healthy", healthy) }
+		return workload{train, sample.Exports(b, 8192), len(b.Spans), `"cause":{"service":"payments"`}, nil
 	}
-	p := &product{dir, sample.App{Seed: 5, Rate: 4, Copies: copies, Faults: []sample.Fault{{Kind: sample.Slow, Service: "payments", Start: faultAt}}}}
-	healthy, err := p.write("healthy", sample.Exports(p.app.Batch(sample.Epoch, sample.Epoch.Add(2*time.Minute)), 8192))
+}
+
+// A product is the built program, with a folder of its own and a store that is trained for a workload.
+type product struct {
+	dir string
+	workload
+}
+
+// withProduct prepares a product for about so many spans, for the length of measure.
+func withProduct(input func(spans int) (workload, error), spans int, measure func(*product) error) error {
+	w, err := input(spans)
+	if err := errors.Join(err, build()); err != nil {
+		return err
+	}
+	dir, err := os.MkdirTemp("", "bench")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	p := &product{dir, w}
+	healthy, err := w.train(p)
 	if err == nil {
 		_, err = p.run(0, "train", healthy)
 	}
-	return p, err
+	if err != nil {
+		return err
+	}
+	return measure(p)
 }
 
-// faulty returns about so many spans of the time of the fault, with their logs and metrics.
-func (p *product) faulty(spans int) *telemetry.Batch {
-	const period, spansPerRequest = time.Minute, 30
-	app := p.app
-	app.Rate = float64(spans) / spansPerRequest / period.Seconds() / float64(max(1, app.Copies))
-	return app.Batch(faultAt, faultAt.Add(period))
+// againstDecoding compares the cost of a run, for each span, with pdata's.
+func againstDecoding(input func(int) (workload, error), spans int, run func(*product) (seconds, error)) func() (ours, theirs seconds, err error) {
+	return func() (ours, theirs seconds, err error) {
+		err = withProduct(input, spans, func(p *product) (err error) {
+			if ours, err = run(p); err == nil {
+				ours /= seconds(p.spans)
+				theirs, err = decodeOnly(p.exports, p.spans)
+			}
+			return err
+		})
+		return ours, theirs, err
+	}
+}
+
+// tenfold compares a run on so many spans with one on ten times as many, from so many copies of the application.
+func tenfold(spans, copies int, run func(*product) (seconds, error)) func() (large, small seconds, err error) {
+	return func() (large, small seconds, err error) {
+		into := func(cost *seconds) func(*product) error {
+			return func(p *product) (err error) {
+				*cost, err = run(p)
+				return err
+			}
+		}
+		err = errors.Join(withProduct(simulated(1), spans, into(&small)), withProduct(simulated(copies), 10*spans, into(&large)))
+		return large, small, err
+	}
 }
 
 // write makes a folder with a file for each export.
@@ -78,10 +126,10 @@ func (p *product) run(cores int, verb string, args ...string) ([]byte, error) {
 	return output, nil
 }
 
-// wantFault fails a measurement whose answer does not blame the faulty service.
-func wantFault(answer []byte) error {
-	if !bytes.Contains(answer, []byte(`"cause":{"service":"payments"`)) {
-		return fmt.Errorf("the fault was not diagnosed: %.300s", answer)
+// check fails a measurement whose answer is wrong.
+func (w workload) check(answer []byte) error {
+	if !bytes.Contains(answer, []byte(w.answer)) {
+		return fmt.Errorf("the answer lacks %s: %.300s", w.answer, answer)
 	}
 	return nil
 }

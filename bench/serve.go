@@ -14,49 +14,19 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/epicenter-dev/epicenter/internal/pipeline"
-	"github.com/epicenter-dev/epicenter/internal/sample"
 )
 
 func init() {
+	const decoding = "pdata's decoding"
 	register(
-		comparison{name: "serve_cpu", peer: "pdata's decoding", unit: "span", target: 5, atMost: true, measure: measureServe},
-		comparison{name: "serve_ten_times_spans", peer: "a tenth of them", unit: "run", target: 10, atMost: true, measure: measureServeGrowth},
+		comparison{name: "serve_cpu", peer: decoding, unit: "span", target: 5, atMost: true, measure: againstDecoding(recorded, 1_500_000, serveCost)},
+		comparison{name: "serve_cpu_bare_spans", peer: decoding, unit: "span", target: 5, atMost: true, measure: againstDecoding(simulated(1), 1_500_000, serveCost)},
+		comparison{name: "serve_ten_times_spans", peer: "a tenth of them", unit: "run", target: 10, atMost: true, measure: tenfold(100_000, 1, serveCost)},
 	)
 }
 
-func measureServe() (ours, theirs seconds, err error) {
-	p, err := newProduct(1)
-	if err != nil {
-		return 0, 0, err
-	}
-	defer os.RemoveAll(p.dir)
-	b := p.faulty(1_500_000)
-	spans, exports := len(b.Spans), sample.Exports(b, 8192)
-	if theirs, err = decodeOnly(exports, spans); err != nil {
-		return 0, 0, err
-	}
-	cpu, err := p.serve(exports, spans)
-	return cpu / seconds(spans), theirs, err
-}
-
-func measureServeGrowth() (large, small seconds, err error) {
-	costs := map[int]seconds{}
-	for _, spans := range []int{100_000, 1_000_000} {
-		p, err := newProduct(1)
-		if err != nil {
-			return 0, 0, err
-		}
-		b := p.faulty(spans)
-		costs[spans], err = p.serve(sample.Exports(b, 8192), len(b.Spans))
-		if err := errors.Join(err, os.RemoveAll(p.dir)); err != nil {
-			return 0, 0, err
-		}
-	}
-	return costs[1_000_000], costs[100_000], nil
-}
-
-// serve sends the exports to a new `epicenter serve` on a folder, waits until it has judged every span, and returns all of its CPU time.
-func (p *product) serve(exports []sample.Export, spans int) (seconds, error) {
+// serveCost sends the workload to a new `epicenter serve` on a folder, waits until it has judged every span, and returns all of its CPU time.
+func serveCost(p *product) (seconds, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return 0, err
@@ -65,13 +35,13 @@ func (p *product) serve(exports []sample.Export, spans int) (seconds, error) {
 	if err := errors.Join(listener.Close(), cmd.Start()); err != nil {
 		return 0, err
 	}
-	err = feed(url, exports, spans)
+	err = p.feed(url)
 	peak := peakMiB(cmd.Process.Pid)
 	if err := errors.Join(err, cmd.Process.Signal(os.Interrupt), cmd.Wait()); err != nil {
 		return 0, err
 	}
 	cpu := seconds((cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds())
-	fmt.Fprintf(os.Stderr, "serve: %d spans, %.0f for each second of CPU, at a peak of %d MiB\n", spans, float64(spans)/float64(cpu), peak)
+	fmt.Fprintf(os.Stderr, "serve: %d spans, %.0f for each second of CPU, at a peak of %d MiB\n", p.spans, float64(p.spans)/float64(cpu), peak)
 	return cpu, nil
 }
 
@@ -83,10 +53,10 @@ func peakMiB(pid int) (peak int) {
 	return peak >> 10
 }
 
-func feed(url string, exports []sample.Export, spans int) error {
+func (p *product) feed(url string) error {
 	var senders errgroup.Group
-	senders.SetLimit(4)
-	for _, e := range exports {
+	senders.SetLimit(3)
+	for _, e := range p.exports {
 		senders.Go(func() error {
 			return until(func() error {
 				_, err := reply(http.Post(url+"/v1/"+e.Signal, "application/x-protobuf", bytes.NewReader(e.Body)))
@@ -104,16 +74,17 @@ func feed(url string, exports []sample.Export, spans int) error {
 		if err := errors.Join(err, json.Unmarshal(text, &status)); err != nil {
 			return err
 		}
-		if status.Judged < int64(spans) {
-			return fmt.Errorf("%d of %d spans were judged", status.Judged, spans)
+		if status.Judged < int64(p.spans) {
+			return fmt.Errorf("%d of %d spans were judged", status.Judged, p.spans)
 		}
 		listed, err = reply(http.Get(url + "/api/v1/incidents"))
+		listed = append(listed, text...)
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	return wantFault(listed)
+	return p.check(listed)
 }
 
 func reply(r *http.Response, err error) ([]byte, error) {

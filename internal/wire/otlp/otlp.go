@@ -31,6 +31,11 @@ const (
 // DecodeProto reads one export request in protobuf. The batch does not refer to body.
 // Records that cannot be used are counted in its Skipped, which is OTLP's partial success.
 func DecodeProto(signal Signal, body []byte) (*telemetry.Batch, error) {
+	if signal == Traces {
+		if b, ok := scanProtoTraces(body); ok {
+			return b, nil
+		}
+	}
 	if isHollow(countMessages(body), len(body)/2) {
 		return nil, errHollow
 	}

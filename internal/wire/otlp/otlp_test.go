@@ -3,6 +3,7 @@ package otlp
 import (
 	"errors"
 	"math"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -211,6 +212,35 @@ func FuzzScanTraces(f *testing.F) {
 		if want, err := decodeStandardJSON(Traces, body); err == nil {
 			if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
 				t.Error(diff)
+			}
+		}
+	})
+}
+
+func protoTraces(t testing.TB, text string) []byte {
+	decoded, err := new(ptrace.JSONUnmarshaler).UnmarshalTraces([]byte(text))
+	if err != nil {
+		t.Fatal(err)
+	}
+	body, _ := new(ptrace.ProtoMarshaler).MarshalTraces(decoded)
+	return body
+}
+
+func TestTheProtobufFastPathTakesOrdinarySpans(t *testing.T) {
+	if b, ok := scanProtoTraces(protoTraces(t, traces(fullSpan, plainSpan))); !ok || len(b.Spans) != 2 {
+		t.Errorf("got %d spans, %t", len(b.Spans), ok)
+	}
+}
+
+func FuzzScanProtoTraces(f *testing.F) {
+	f.Add(protoTraces(f, traces(fullSpan, plainSpan)))
+	f.Add(protoTraces(f, traces(`{`+ids+`,"startTimeUnixNano":1,"status":{"code":2,"message":"no"}}`)))
+	f.Fuzz(func(t *testing.T, body []byte) {
+		got, ok := scanProtoTraces(body)
+		// pdata also checks the fields that the fast path passes over.
+		if decoded, err := new(ptrace.ProtoUnmarshaler).UnmarshalTraces(body); ok && err == nil {
+			if want := FromTraces(decoded); len(want.Spans)+len(got.Spans) > 0 && !reflect.DeepEqual(want, got) {
+				t.Error(cmp.Diff(want, got))
 			}
 		}
 	})

@@ -23,7 +23,8 @@ type book map[string]entry
 type entry struct {
 	notice
 	Told    bool // Alertmanager has had it firing
-	Settled bool // and knows that it is over
+	Late    bool // but only after it had ended
+	Settled bool // Alertmanager knows that it is over
 }
 
 func (b book) covers(n *notice) bool {
@@ -53,8 +54,7 @@ func (b book) revise(active []*notice, news *notice, mutes []Mute, now time.Time
 		case !muted && !e.Over:
 			e.Alert.EndsAt, e.Settled = time.Time{}, false
 		case !e.Told:
-			e.Alert.EndsAt = now.Add(belated)
-			e.Alert.Annotations["late"] = "This ended before Alertmanager could be reached."
+			e.Alert.EndsAt, e.Late = now.Add(belated), true
 		case e.Alert.EndsAt.IsZero():
 			e.Alert.EndsAt = now
 		}
@@ -80,6 +80,9 @@ func (b book) alerts(lease time.Time) (alerts []alert) {
 		a := b[key].Alert
 		if a.EndsAt.IsZero() {
 			a.EndsAt = lease
+		} else if b[key].Late {
+			a.Annotations = map[string]string{"late": "This ended before Alertmanager could be reached."}
+			maps.Copy(a.Annotations, b[key].Alert.Annotations)
 		}
 		if a.StartsAt.After(a.EndsAt) { // by a sender's clock; Alertmanager would refuse it
 			a.StartsAt = a.EndsAt

@@ -1,0 +1,73 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/epicenter-dev/epicenter/internal/bucket"
+	"github.com/epicenter-dev/epicenter/internal/telemetry"
+)
+
+// segmentReads notes which segments are read.
+type segmentReads struct {
+	bucket.Bucket
+	keys sync.Map
+}
+
+func (b *segmentReads) GetRange(ctx context.Context, key string, offset, length int64) ([]byte, error) {
+	if strings.HasPrefix(key, segments) {
+		b.keys.Store(key, true)
+	}
+	return b.Bucket.GetRange(ctx, key, offset, length)
+}
+
+func (b *segmentReads) take() (count int) {
+	for range b.keys.Range {
+		count++
+	}
+	b.keys.Clear()
+	return count
+}
+
+func TestATraceIsFoundWholeWithoutReadingEverySegment(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store := &segmentReads{Bucket: bucket.NewMemory()}
+		p, source, began := New(store, DefaultSettings(), nil), &telemetry.Source{Service: "cart"}, now()
+		sought := telemetry.TraceID{1}
+		at := func(step int) telemetry.Time { return began.Add(time.Duration(step) * 10 * time.Second) }
+		// A request of four minutes, in four hours of others. Each span comes as it ends.
+		pieces := map[int]telemetry.Span{700: {ID: 3, Parent: 2, Failed: true}, 712: {ID: 2, Parent: 1, Failed: true}, 724: {ID: 1, Failed: true}}
+		for step := range 1440 {
+			b := &telemetry.Batch{Spans: []telemetry.Span{{Trace: telemetry.TraceID{2, byte(step), byte(step >> 8)}, ID: 1, Source: source, Start: now(), End: now()}}}
+			if span, ok := pieces[step]; ok {
+				span.Trace, span.Source, span.Start, span.End = sought, source, at(699), at(step)
+				b.Spans = append(b.Spans, span)
+			}
+			if err := p.Accept(t.Context(), b); err != nil {
+				t.Fatal(err)
+			}
+			time.Sleep(10 * time.Second)
+		}
+		for _, tc := range []struct {
+			name string
+			hint Hint
+			most int
+		}{{"a hint", Hint{At: at(690).UTC()}, 150}, {"no hint", Hint{}, 850}} {
+			trace, err := p.Trace(t.Context(), sought, tc.hint)
+			if read := store.take(); err != nil || len(trace.Spans) != 3 || read == 0 || read > tc.most {
+				t.Fatalf("with %s: %+v, %v, from %d segments", tc.name, trace, err, read)
+			}
+			if len(trace.Suspects) != 1 || trace.Spans[trace.Suspects[0].Span].Depth != 2 {
+				t.Errorf("suspects %+v, want the deepest failure alone", trace.Suspects)
+			}
+		}
+		if _, err := p.Trace(t.Context(), sought, Hint{At: at(100).UTC()}); !errors.Is(err, ErrNoTrace) {
+			t.Errorf("at another time: %v", err)
+		}
+	})
+}

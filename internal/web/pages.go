@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/epicenter-dev/epicenter/internal/forecast"
 	"github.com/epicenter-dev/epicenter/internal/incident"
@@ -77,6 +78,7 @@ func (s server) listPage(r *http.Request) (view, error) {
 		Older       bool
 		Status      *pipeline.Status
 		Blind       bool
+		Behind      time.Duration
 		Warnings    int
 	}{Older: r.FormValue("cursor") != ""}
 	found, err := s.incidents(r)
@@ -101,8 +103,12 @@ func (s server) listPage(r *http.Request) (view, error) {
 		}
 		list.Warnings += len(outlook.Warnings)
 	}
+	lags, err := s.pipeline.Lags(r.Context())
+	if lags[pipeline.Score] > time.Minute {
+		list.Behind = lags[pipeline.Score]
+	}
 	list.Next, list.Blind = found.Next, report.Blind(list.Status.Feeds)
-	return view{Name: "list", Title: "Incidents", Data: list}, nil
+	return view{Name: "list", Title: "Incidents", Data: list}, err
 }
 
 // An incidentView has links and buttons if a server shows it.

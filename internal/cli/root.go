@@ -40,6 +40,7 @@ func New() *cobra.Command {
 		doctorCommand(),
 		inspectCommand(),
 		evaluateCommand(),
+		demoCommand(),
 		installCommand(),
 		trainCommand(),
 		serveCommand(),

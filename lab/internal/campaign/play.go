@@ -129,8 +129,8 @@ func (p player) strike(ctx context.Context, f *fault, struck chan<- struct{}, ov
 	if err := undo(); err != nil || !f.damages && f.moment != starting {
 		return err
 	}
-	// No later case may hold a pod that still tells of this fault.
-	return p.Replace(ctx, f.Service)
+	<-over
+	return p.Replace(ctx, f.Service) // no later case may hold a pod that still tells of this fault
 }
 
 // load sends requests for a spell, and waits for their answers. The first goes to a cold service.

@@ -1,0 +1,67 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/epicenter-dev/epicenter/internal/demo"
+)
+
+func demoCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "demo",
+		Short: "Answer all three questions from a recording of a real cluster",
+		Long: `Demo trains on a small recording of a real Knative cluster, into which faults were injected, and runs
+diagnose, predict and cascade on what came next. It needs no cluster or network, and leaves your store alone.`,
+		Args: cobra.NoArgs,
+	}
+	keep := cmd.Flags().String("keep", "", "leave the recording and the models in this new `folder`, to run the commands yourself")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		folder, last := *keep, "The files and the store are in "+printable(*keep)+": run any of these commands there."
+		if folder == "" {
+			if folder, err = os.MkdirTemp("", "epicenter-demo"); err != nil {
+				return err
+			}
+			defer os.RemoveAll(folder)
+			last = "To run these commands yourself: epicenter demo --keep FOLDER. For your own cluster: epicenter diagnose --cluster."
+		}
+		if err := demo.Unpack(folder); err != nil {
+			return fmt.Errorf("unpacking the recording, which needs a new or empty folder: %w", err)
+		}
+		out := cmd.OutOrStdout()
+		for i, act := range demo.Acts {
+			fmt.Fprintf(out, "%d. %s\n%s\n\n", i+1, act.Question, act.Story)
+			if err := perform(cmd, folder, act.Train, io.Discard); err != nil {
+				return err
+			}
+			if err := perform(cmd, folder, act.Ask, out); err != nil {
+				return err
+			}
+			fmt.Fprintln(out)
+		}
+		_, err = fmt.Fprintln(out, last)
+		return err
+	}
+	return cmd
+}
+
+// perform shows a command as it would be typed in folder, and runs it.
+func perform(parent *cobra.Command, folder string, args []string, out io.Writer) error {
+	flags, input := args[:len(args)-1], args[len(args)-1]
+	fmt.Fprintf(parent.OutOrStdout(), "$ epicenter %s --store store %s\n", strings.Join(flags, " "), input)
+	folder, err := filepath.Abs(folder)
+	if err != nil {
+		return err
+	}
+	cmd := New()
+	cmd.SetArgs(append(slices.Clone(flags), "--store", filepath.Join(folder, "store"), filepath.Join(folder, input)))
+	cmd.SetOut(out)
+	cmd.SetErr(io.Discard)
+	return cmd.ExecuteContext(parent.Context())
+}

@@ -1,0 +1,22 @@
+package cli
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestDemoGivesAllThreeAnswers(t *testing.T) {
+	var out strings.Builder
+	cmd := New()
+	cmd.SetOut(&out)
+	cmd.SetArgs([]string{"demo"})
+	if err := cmd.Execute(); err != nil {
+		t.Fatal(err)
+	}
+	// What was injected: a slow link to pricing, a leak in billing, and a stall of the database that stock calls.
+	for _, want := range []string{"1 incident\n", "/pricing: slow-routing", "WARNING  billing", "%  stock"} {
+		if !strings.Contains(out.String(), want) {
+			t.Errorf("the demo does not say %q:\n%s", want, &out)
+		}
+	}
+}

@@ -110,8 +110,8 @@ func (s *Spool) Each(ctx context.Context, work func(*telemetry.Batch)) error {
 		})
 	}
 	if s.spills == 0 {
-		for i := range workers {
-			piece(func() (*telemetry.Batch, error) { return s.heldShare(segment.Share{Index: i, Of: workers}), nil })
+		for _, b := range s.divideHeld(workers) {
+			piece(func() (*telemetry.Batch, error) { return &b, nil })
 		}
 		return group.Wait()
 	}
@@ -144,28 +144,29 @@ func (s *Spool) read(ctx context.Context, suffix string, from, to int, share seg
 	return segment.Join(share, pieces...)
 }
 
-func (s *Spool) heldShare(share segment.Share) *telemetry.Batch {
-	piece, spans := new(telemetry.Batch), 0
+// divideHeld returns what is held as at least so many pieces, each small enough to stay in the processor's cache.
+func (s *Spool) divideHeld(least int) []telemetry.Batch {
+	const spansPerPiece = 16 << 10
+	var spans, logs int
 	for _, b := range s.held {
-		spans += len(b.Spans)
+		spans, logs = spans+len(b.Spans), logs+len(b.Logs)
 	}
-	piece.Spans = make([]telemetry.Span, 0, min(spans, spans*9/8/share.Of))
+	pieces := make([]telemetry.Batch, max(least, spans/spansPerPiece))
+	for i := range pieces {
+		pieces[i].Spans, pieces[i].Logs = make([]telemetry.Span, 0, spans*5/4/len(pieces)), make([]telemetry.Log, 0, logs*5/4/len(pieces))
+	}
 	for _, b := range s.held {
 		for i := range b.Spans {
-			if share.Holds(segment.TraceKey(&b.Spans[i].Trace)) {
-				piece.Spans = append(piece.Spans, b.Spans[i])
-			}
+			piece := &pieces[segment.TraceKey(&b.Spans[i].Trace)%uint64(len(pieces))]
+			piece.Spans = append(piece.Spans, b.Spans[i])
 		}
 		for i := range b.Logs {
-			if share.Holds(segment.LogKey(&b.Logs[i])) {
-				piece.Logs = append(piece.Logs, b.Logs[i])
-			}
+			piece := &pieces[segment.LogKey(&b.Logs[i])%uint64(len(pieces))]
+			piece.Logs = append(piece.Logs, b.Logs[i])
 		}
-		if share.Index == 0 {
-			piece.Series = append(piece.Series, b.Series...)
-		}
+		pieces[0].Series = append(pieces[0].Series, b.Series...)
 	}
-	return piece
+	return pieces
 }
 
 // Close removes the temporary folder.

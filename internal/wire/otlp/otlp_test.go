@@ -236,7 +236,9 @@ func FuzzScanProtoTraces(f *testing.F) {
 	f.Add(protoTraces(f, traces(fullSpan, plainSpan)))
 	f.Add(protoTraces(f, traces(`{`+ids+`,"startTimeUnixNano":1,"status":{"code":2,"message":"no"}}`)))
 	f.Fuzz(func(t *testing.T, body []byte) {
-		got, ok := scanProtoTraces(body)
+		spoilt := slices.Clone(body)
+		got, ok := scanProtoTraces(spoilt)
+		clear(spoilt) // the batch must not refer to it
 		// pdata also checks the fields that the fast path passes over.
 		if decoded, err := new(ptrace.ProtoUnmarshaler).UnmarshalTraces(body); ok && err == nil {
 			if want := FromTraces(decoded); len(want.Spans)+len(got.Spans) > 0 && !reflect.DeepEqual(want, got) {

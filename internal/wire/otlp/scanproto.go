@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"strconv"
 	"strings"
+	"unsafe"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
@@ -15,7 +16,8 @@ import (
 // them where pdata would allocate each. It reports false for anything but what SDKs and the Collector write, which is
 // then left to pdata. FuzzScanProtoTraces holds the two equal.
 func scanProtoTraces(body []byte) (*telemetry.Batch, bool) {
-	s := protoScanner{text: string(body), sources: sources{}}
+	// The body is not copied, so whatever is kept of it is cloned.
+	s := protoScanner{text: unsafe.String(unsafe.SliceData(body), len(body)), sources: sources{}}
 	const smallestSpan = 40
 	s.spans = make([]telemetry.Span, 0, min(countMessages(body), len(body)/smallestSpan))
 	for request := (message{0, len(body)}); s.next(&request); {

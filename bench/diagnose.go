@@ -15,10 +15,11 @@ func init() {
 
 // diagnoser writes the workload as files, and returns what runs the command on them on so many cores.
 func (p *product) diagnoser() (on func(cores int) func() error) {
-	folder, writeErr := p.write("input", p.exports)
+	var writeErr error
+	p.files, writeErr = p.write("input", p.exports)
 	return func(cores int) func() error {
 		return func() error {
-			answer, err := p.run(cores, "diagnose", "--json", folder)
+			answer, err := p.run(cores, "diagnose", "--json", p.files)
 			return errors.Join(writeErr, err, p.check(answer))
 		}
 	}

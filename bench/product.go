@@ -44,7 +44,8 @@ func simulated(copies int) func(spans int) (workload, error) {
 
 // A product is the built program, with a folder of its own and a store that is trained for a workload.
 type product struct {
-	dir string
+	dir   string
+	files string // the folder of the input, if it was given as files
 	workload
 }
 
@@ -59,7 +60,7 @@ func withProduct(input func(spans int) (workload, error), spans int, measure fun
 		return err
 	}
 	defer os.RemoveAll(dir)
-	p := &product{dir, w}
+	p := &product{dir: dir, workload: w}
 	healthy, err := w.train(p)
 	if err == nil {
 		_, err = p.run(0, "train", healthy)
@@ -76,7 +77,7 @@ func againstDecoding(input func(int) (workload, error), spans int, run func(*pro
 		err = withProduct(input, spans, func(p *product) (err error) {
 			if ours, err = run(p); err == nil {
 				ours /= seconds(p.spans)
-				theirs, err = decodeOnly(p.exports, p.spans)
+				theirs, err = p.decodeOnly()
 			}
 			return err
 		})
@@ -103,9 +104,13 @@ func (p *product) write(name string, exports []sample.Export) (string, error) {
 	folder := filepath.Join(p.dir, name)
 	err := os.Mkdir(folder, 0o700)
 	for i := 0; i < len(exports) && err == nil; i++ {
-		err = os.WriteFile(filepath.Join(folder, fmt.Sprintf("%s-%05d.pb", exports[i].Signal, i)), exports[i].Body, 0o600)
+		err = os.WriteFile(fileOf(folder, i), exports[i].Body, 0o600)
 	}
 	return folder, err
+}
+
+func fileOf(folder string, export int) string {
+	return filepath.Join(folder, fmt.Sprintf("%05d.pb", export))
 }
 
 // command returns a verb's command line, on so many cores or, with zero, on all.
@@ -134,11 +139,17 @@ func (w workload) check(answer []byte) error {
 	return nil
 }
 
-// decodeOnly returns pdata's CPU time for each span of the exports.
-func decodeOnly(exports []sample.Export, spans int) (seconds, error) {
-	return cpuPer(spans, func() (err error) {
-		for i := 0; i < len(exports) && err == nil; i++ {
-			switch body := exports[i].Body; exports[i].Signal {
+// decodeOnly returns the CPU time, for each span, of decoding the input with pdata, from where the program had it.
+func (p *product) decodeOnly() (seconds, error) {
+	return cpuPer(p.spans, func() (err error) {
+		for i := 0; i < len(p.exports) && err == nil; i++ {
+			body := p.exports[i].Body
+			if p.files != "" {
+				if body, err = os.ReadFile(fileOf(p.files, i)); err != nil {
+					return err
+				}
+			}
+			switch p.exports[i].Signal {
 			case "traces":
 				_, err = new(ptrace.ProtoUnmarshaler).UnmarshalTraces(body)
 			case "logs":

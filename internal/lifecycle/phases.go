@@ -216,7 +216,8 @@ func (v *view) awaited(r Release, wait *telemetry.Span) (first *pod) {
 		if p.ready != nil && (p.ready.Condition("Ready").Since.Add(tick) < wait.Start || p.restarted()) {
 			return nil
 		}
-		if first == nil || first.ready == nil && p.ready != nil {
+		// A pod that was stuck until another replaced it is still what the request waited for.
+		if first == nil || first.ready == nil && p.ready != nil && (first.left == 0 || first.left > p.Created.Add(tick)) {
 			first = p
 		}
 	}

@@ -52,7 +52,7 @@ func (v *view) requestTrouble(r Release, calls *Calls, fault Fault, traffic *Tra
 	least, share := 3, 0.02 // a stray failure is ordinary
 	switch fault.Reason {
 	case ServerError:
-		if share = 0.05; fault.Trigger != "" {
+		if share = 0.05; fault.Trigger != "" && example.Message == "" { // with an exception, the fault is plainly in its code
 			t.sign = misdelivery
 		}
 	case RequestTimeout:

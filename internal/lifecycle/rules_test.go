@@ -154,6 +154,8 @@ var faults = []example{
 	is("a reply feeds its own Trigger", "web delivery event-loop", working1).with(requests(1, 1, slices.Repeat(delivered(200, 200), 40))).saying("paid with order.paid"),
 	is("the subscriber refuses", "web delivery event-refused", working1).with(requests(3, 1, delivered(404, 404))),
 	is("the subscriber fails", "web delivery server-error", working1).with(requests(3, 1, delivered(500, 500))),
+	is("the subscriber panics", "web execution server-error", working1).
+		with(requests(3, 1, append(delivered(500, 500)[:len(delivered(500, 500))-1], hop{"web", "GET /", telemetry.Server, 500, 0.001, "panic: no such key"}))),
 
 	is("5xx", "web execution server-error").with(requests(5, 1, answered(500)), requests(20, 1, answered(200))),
 	is("the callee is blamed", "web execution server-error").with(requests(5, 1, append([]hop{{"front", "GET /", telemetry.Server, 500, 1, ""}}, answered(500)...))).saying("shop/front"),

@@ -225,6 +225,16 @@ func TestColdStartBreakdown(t *testing.T) {
 	}
 }
 
+func TestAWaitBelongsToTheStuckPodThatWasReplaced(t *testing.T) {
+	stuck := leavingSince(7, edit(podWith("phase: Pending"), "web-1", "web-0", "@600", "@20"))
+	s := stateOf(t, stuck, edit(podWith(readyPod), "@600", "@7", "@597", "@6", "@595", "@5"))
+	for _, n := range s.Attach(callgraph.Build(requests(1, 4, waited(200, 16, "")), nil))[0].Nodes[2:] {
+		if (n.Own == 16*time.Second) != (n.Span.Name == "scheduling") || n.For.Pod != "web-0" {
+			t.Errorf("%s of %s took %v", n.Span.Name, n.For.Pod, n.Own)
+		}
+	}
+}
+
 func TestOwnershipIsDrawn(t *testing.T) {
 	owned := func(document, apiVersion, kind, name string) string {
 		return edit(document, "namespace: shop,", fmt.Sprintf("namespace: shop, ownerReferences: [{apiVersion: %s, kind: %s, name: %s}],", apiVersion, kind, name))

@@ -78,10 +78,15 @@ func (m *Model) timingOf(n, callee *callgraph.Node) (timing, bool) {
 	if t, ok := m.Timings[timingKey(n, callee)]; ok {
 		return t, true
 	}
-	if t, ok := m.Timings[pooledKey(n, callee)]; ok || !n.Cold || n.Waits() {
+	if t, ok := m.Timings[pooledKey(n, callee)]; ok || !n.Cold {
 		if ok && callee != nil {
 			t.Own.Limit, t.Total.Limit = 3*t.Own.Limit, longest // hops differ, and what lies beyond them is not alike at all
 		}
+		return t, ok
+	}
+	if n.Waits() { // no pod's times explain this wait, so all of it is held against the whole of those that they did
+		t, ok := m.Timings[mix(hash(n.Op.Name), coldWithPhases)]
+		t.Own = t.Total
 		return t, ok
 	}
 	asWarm := *n

@@ -85,3 +85,9 @@ func TestARuleGivesAWaitItsStage(t *testing.T) {
 		t.Errorf("the first suspect is %+v", first)
 	}
 }
+
+func TestAWaitThatNoPodExplains(t *testing.T) {
+	app := sample.App{Cold: 0.2, Faults: []sample.Fault{{Kind: sample.SlowScheduling, Service: "catalog"}}}
+	b := edited(app.Batch(noon, noon.Add(30*time.Second)), func(g *callgraph.Graph, i int) bool { return g.Nodes[i].Op.Role != callgraph.Platform })
+	expect(t, diagnose(trained(), b), "catalog routing slow-routing")
+}

@@ -89,11 +89,6 @@ func (e *Explainer) Suspects(g *callgraph.Graph) []Suspect {
 				all[i].Score = prior * s.score * (1 + min(1, float64(o.rows[i][ownTime]))) / 2
 			}
 		}
-		for _, v := range e.verdicts {
-			if n := &g.Nodes[i]; (service{v.Namespace, v.Service}) == of && (n.Cold && n.Waits() || n.Span.Failed && n.Op.Role != callgraph.Function) {
-				accuse(i, v.Score, of, v.Stage, func() string { return v.Summary })
-			}
-		}
 		for _, f := range e.meters[o.ops[i].service] {
 			if strength := f.strength * e.within(f, &g.Nodes[i]); strength > 0 {
 				accuse(i, strength, f.blamed, f.stage, f.reading)
@@ -115,6 +110,17 @@ func (e *Explainer) Suspects(g *callgraph.Graph) []Suspect {
 			strength = reviewed(strength, confirmation(e.scorer.z[d.node]))
 		}
 		accuse(d.node, strength, of, stage, func() string { return e.why(d) })
+	}
+	for _, v := range e.verdicts {
+		of := service{v.Namespace, v.Service}
+		for i := range g.Nodes {
+			n := &g.Nodes[i]
+			outside := n.Op.Role != callgraph.Function || o.ops[i].service != of
+			if o.answerer(i) == of && (rare(n) && best[i] > 0 || n.Cold && n.Waits() || n.Span.Failed && outside) {
+				best[i] = 0 // what a rule states outranks what is inferred
+				accuse(i, v.Score, of, v.Stage, func() string { return v.Summary })
+			}
+		}
 	}
 	weight := o.harm(&finding{sign: &sign{subject: subject{Kind: unexplained}}})
 	for i := 0; scored && i < len(all); i++ {

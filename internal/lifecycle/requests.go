@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -46,7 +47,7 @@ func (v *view) requestTrouble(r Release, calls *Calls, fault Fault, traffic *Tra
 		t.pod = pods[len(pods)-1]
 	}
 	seen := fmt.Sprintf("%d of %d failed", tally.Count, calls.Count)
-	if example.Status != 0 {
+	if example.Status >= http.StatusBadRequest { // a caller that hung up leaves 200
 		seen += fmt.Sprintf(", with status %d", example.Status)
 	}
 	least, share := 3, 0.02 // a stray failure is ordinary

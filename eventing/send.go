@@ -23,7 +23,8 @@ const (
 var ErrRefused = errors.New("refused for good")
 
 // An in-memory Broker answers only when every subscriber has, with cold starts and retries, and hanging up cancels them.
-var client = &http.Client{Timeout: 5 * time.Minute}
+// A redirect is a failure: following most kinds would turn the POST into a GET, whose success would lose the event.
+var client = &http.Client{Timeout: 5 * time.Minute, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 
 // A Sink is the URL of a Broker, or of anything else that takes CloudEvents.
 type Sink string

@@ -34,14 +34,15 @@ func parseHead(kind Kind, data []byte) (Head, error) {
 		return head, nil
 	}
 	if err := json.Unmarshal(data, &head); head.Format > format {
-		return Head{}, fmt.Errorf("%s has format %d, and this Epicenter reads up to %d: upgrade", headKey(kind), head.Format, format)
+		return Head{}, fmt.Errorf("%w: %s has format %d, and this Epicenter reads up to %d: upgrade", ErrUnusable, headKey(kind), head.Format, format)
 	} else if err != nil {
-		return Head{}, fmt.Errorf("%s is damaged (%w): delete it, then choose a version with 'epicenter models pin'", headKey(kind), err)
+		return Head{}, fmt.Errorf("%w: %s is damaged (%w): delete it, then choose a version with 'epicenter models pin'", ErrUnusable, headKey(kind), err)
 	}
 	return head, nil
 }
 
-// Head returns the head of a kind, which is empty until a model is published.
+// Head returns the head of a kind, which is empty until a model is published. The error wraps ErrUnusable where
+// trying again would not help.
 func (s *Store) Head(ctx context.Context, kind Kind) (Head, error) {
 	data, _, err := s.bucket.Get(ctx, headKey(kind))
 	if err != nil && !errors.Is(err, bucket.ErrNotFound) {

@@ -103,7 +103,7 @@ func (p *Pipeline) plan(ctx context.Context, number uint64) (*batch, error) {
 		b, err = p.batch(ctx, number)
 	}
 	if record.Lost(err) {
-		return &batch{Number: number, Time: now(), Parts: 1, Gap: err.Error()}, nil
+		return &batch{Number: number, Time: now(), Parts: 1, Gap: "a batch was lost: " + err.Error()}, nil
 	}
 	return b, err
 }

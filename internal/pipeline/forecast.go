@@ -3,6 +3,7 @@ package pipeline
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -103,6 +104,9 @@ func (p *Pipeline) forecast(ctx context.Context, stage Stage, f forecaster) (Out
 			state.Outlook.Gaps = distinct(state.Outlook.Gaps, []string{err.Error()})
 		}
 	}
+	if !trained { // nothing would ever clear them
+		state.Outlook.Rows, state.Outlook.Warnings, state.Tracker.Watches = nil, nil, nil
+	}
 	f.prune(at)
 
 	effects := journal.Effects{Create: p.post(stage, head.Sequence, at, answers)}
@@ -162,7 +166,10 @@ func (state *forecastState) warn(w forecast.Warning, raised, cleared string, dat
 // inUse returns the model of a kind that is in use, and notes it in the outlook.
 func inUse[M any](ctx context.Context, p *Pipeline, cached *latest[modelstore.Loaded[M]], kind modelstore.Kind, parse func(map[string][]byte) (M, error), outlook *Outlook) (model M, err error) {
 	head, err := p.models.Head(ctx, kind)
-	if err != nil {
+	if errors.Is(err, modelstore.ErrUnusable) {
+		outlook.Model, outlook.Gaps = 0, []string{err.Error()}
+		return model, nil
+	} else if err != nil {
 		return model, err
 	}
 	loaded, err := cached.get(fmt.Sprint(head.Promoted), func() (modelstore.Loaded[M], error) {

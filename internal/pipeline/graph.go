@@ -53,7 +53,7 @@ func (s *graphState) last() graphStep {
 func (g graphStage) part(ctx context.Context, state *graphState, b *batch, share segment.Share) ([]byte, error) {
 	meta := graphMeta{Platform: state.Platform}
 	if b.Gap != "" {
-		meta.Gaps = append(meta.Gaps, "a batch was lost: "+b.Gap)
+		meta.Gaps = append(meta.Gaps, b.Gap)
 	}
 	fresh, err := g.readSegments(ctx, b.Segments, share)
 	if err != nil {

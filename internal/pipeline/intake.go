@@ -46,6 +46,7 @@ func (g *group) gap() time.Duration {
 }
 
 // Accept returns nil once b is durable, and will be in a batch. The host then owes Ingest a wake.
+// The end of ctx hurries the write, and is no reason to return before it: until then b takes memory, and a wake would find nothing.
 func (p *Pipeline) Accept(ctx context.Context, b *telemetry.Batch) error {
 	in := &p.intake
 	in.mu.Lock()
@@ -63,10 +64,11 @@ func (p *Pipeline) Accept(ctx context.Context, b *telemetry.Batch) error {
 
 	select {
 	case <-g.done:
-		return g.err
 	case <-ctx.Done():
-		return ctx.Err()
+		g.timer.Reset(0)
+		<-g.done
 	}
+	return g.err
 }
 
 func (p *Pipeline) flush(g *group) {
@@ -81,11 +83,14 @@ func (p *Pipeline) flush(g *group) {
 
 	ctx, cancel := context.WithTimeout(context.Background(), writeTimeout)
 	defer cancel()
-	data, weight := segment.Encode(g.batches...)
-	name := fmt.Sprintf(segmentName, now(), weight, rand.Text()[:10])
-	if g.err = bucket.Ensure(ctx, p.bucket, segments+name, data); g.err == nil {
-		g.err = bucket.Ensure(ctx, p.bucket, inbox+name, nil)
-	}
+	g.err = guard(func() error {
+		data, weight := segment.Encode(g.batches...)
+		name := fmt.Sprintf(segmentName, now(), weight, rand.Text()[:10])
+		if err := bucket.Ensure(ctx, p.bucket, segments+name, data); err != nil {
+			return err
+		}
+		return bucket.Ensure(ctx, p.bucket, inbox+name, nil)
+	})
 	close(g.done)
 }
 

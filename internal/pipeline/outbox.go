@@ -60,19 +60,22 @@ func (p *Pipeline) isOverdue(e bucket.Entry) bool {
 	return time.Since(e.Modified) > 3*p.settings.Interval
 }
 
+// undelivered reports whether an answer is overdue, and whether one is worth ticking on for. An older one is tried
+// at each sweep, so that a destination which stays down keeps nothing awake.
 func (p *Pipeline) undelivered(ctx context.Context) (overdue, waiting bool, err error) {
 	for name := range p.destinations {
 		entries, err := p.bucket.List(ctx, outbox+name+"/")
 		if err != nil {
 			return false, false, err
 		}
-		overdue, waiting = overdue || slices.ContainsFunc(entries, p.isOverdue), waiting || len(entries) > 0
+		overdue = overdue || slices.ContainsFunc(entries, p.isOverdue)
+		waiting = waiting || slices.ContainsFunc(entries, func(e bucket.Entry) bool { return time.Since(e.Modified) < SweepInterval })
 	}
 	return overdue, waiting, nil
 }
 
 // Deliver sends, in order, the answers that the given stages have posted for a destination. Ingest delivers those of
-// any stage that are overdue. It stops at the first that may yet succeed; ticks go on until the outbox is empty.
+// any stage that are overdue. It stops at the first that may yet succeed.
 func (p *Pipeline) Deliver(ctx context.Context, destination string, stages []Stage) error {
 	folder := outbox + destination + "/"
 	entries, err := p.bucket.List(ctx, folder)
@@ -111,10 +114,20 @@ type DeadLetter struct {
 	Event eventing.Event `json:"event"`
 }
 
-// Bury keeps and logs a dead letter.
+// maxDeadLetters is how many are kept. A Broker gives no token, so anyone may send one.
+const maxDeadLetters = 1000
+
+// Bury keeps and logs a dead letter, in the place of the oldest if there is no room.
 func (p *Pipeline) Bury(ctx context.Context, letter DeadLetter) error {
 	letter.Time = time.Now().UTC()
 	slog.Warn("dead letter", "type", letter.Event.Type, "id", letter.Event.ID, "cause", letter.Cause)
+	kept, err := p.bucket.List(ctx, deadLetters)
+	for ; err == nil && len(kept) >= maxDeadLetters; kept = kept[1:] {
+		err = p.bucket.Delete(ctx, kept[0].Key)
+	}
+	if err != nil {
+		return err
+	}
 	key := fmt.Sprintf("%s%019d-%08x", deadLetters, now(), telemetry.Fingerprint(letter.Event.ID))
 	return bucket.Ensure(ctx, p.bucket, key, record.Marshal(letter))
 }

@@ -66,11 +66,12 @@ func (p *Pipeline) retrain(ctx context.Context) (Outcome, error) {
 		}
 	} else {
 		// Claiming the piece spares others the same work, and counts the tries of one that kills the process.
+		// Each claim is longer than the last, or a slow piece would lose every one of them.
 		if head.State.Job.Tries > 0 && now() < head.State.Due {
 			return Outcome{}, nil
 		}
 		head.State.Job.Tries++
-		head.State.Touched, head.State.Due = now(), now().Add(2*p.settings.PieceTime+p.settings.Interval)
+		head.State.Touched, head.State.Due = now(), now().Add(time.Duration(head.State.Job.Tries)*(2*p.settings.PieceTime+p.settings.Interval))
 		claimed := head.Sequence + 1
 		if head, err = log.Commit(ctx, head, journal.Effects{}); err != nil || head.Sequence != claimed {
 			return Outcome{}, err
@@ -100,7 +101,9 @@ func (p *Pipeline) schedule(ctx context.Context, state *retrainState, asked []bu
 		effects.Delete = append(effects.Delete, request.Key)
 	}
 	models, err := p.models.Head(ctx, modelstore.RootCause)
-	if err != nil {
+	if errors.Is(err, modelstore.ErrUnusable) {
+		return effects, nil // score reports it
+	} else if err != nil {
 		return effects, err
 	}
 	verdicts, err := p.bucket.List(ctx, feedback)
@@ -150,7 +153,7 @@ func (p *Pipeline) piece(ctx context.Context, head *journal.Head[retrainState]) 
 	switch {
 	case errors.Is(err, telemetry.ErrTooLittle):
 		slog.Info("no model was trained", "kind", kind, "cause", err)
-	case errors.Is(err, errUntrainable) || record.Lost(err):
+	case errors.Is(err, errUntrainable) || errors.Is(err, modelstore.ErrUnusable) || record.Lost(err):
 		verdict = &answer{eventing.ModelRejected, string(kind), eventing.Model{Kind: string(kind), Reason: err.Error()}}
 	case err != nil:
 		return effects, err

@@ -177,8 +177,13 @@ func (s scoreStage) fold(ctx context.Context, head *journal.Head[scoreState], b 
 		return effects, err
 	}
 	state.Judged += int64(step.Summary.Spans.Records)
-	// A pod's start or end that no request waited for. Its objects come a little late, and a repeat changes nothing.
-	sample.Add(sc.platform.PodGraphs(state.Platform.Clock.Add(-time.Minute), sc.mark.Clock), nil, nil)
+	n := news{Time: b.Time, History: step.Alerts || step.Series}
+	_ = guard(func() error { // only training and forecasts go without
+		// A pod's start or end that no request waited for. Its objects come a little late, and a repeat changes nothing.
+		sample.Add(sc.platform.PodGraphs(state.Platform.Clock.Add(-time.Minute), sc.mark.Clock), nil, nil)
+		n.Calls, n.Placements = diagnosis.Calls(&step.Summary), sc.platform.Placements()
+		return nil
+	})
 
 	var answers []answer
 	state.Ended = nil
@@ -198,7 +203,7 @@ func (s scoreStage) fold(ctx context.Context, head *journal.Head[scoreState], b 
 	if state.Troubles, changed = troublesOf(state.Troubles, state.Ledger.Open, state.Ended, b.Time); changed || step.Alerts {
 		state.News = b.Number
 	}
-	n := news{b.Time, state.Troubles, diagnosis.Calls(&step.Summary), sc.platform.Placements(), step.Alerts || step.Series}
+	n.Troubles = state.Troubles
 	return effects, bucket.Ensure(ctx, s.bucket, numbered(steps, b.Number), record.Pack(record.Encode(step), record.Encode(n), record.Encode(sample)))
 }
 

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"errors"
 	"math/bits"
 	"strings"
 	"time"
@@ -30,12 +31,13 @@ type batch struct {
 	Parts    int
 	Thinning int    // one trace in 2^Thinning is kept
 	Models   []int  // the versions of the root-cause model to try, from the last
-	Gap      string // why the plan is empty, if it was lost
+	Gap      string // what is amiss with the plan itself
 }
 
 type ingestState struct {
 	Progress
 	LastInput telemetry.Time
+	Models    []int // of the last batch, which go on serving if the models' head cannot be read
 }
 
 // tick waits until a batch is due, and cuts it. Of racing ticks one commits, and only it asks for the next.
@@ -92,11 +94,16 @@ func (p *Pipeline) tick(ctx context.Context) (Outcome, error) {
 
 func (p *Pipeline) cut(ctx context.Context, state *ingestState, markers []bucket.Entry, stand standing) (journal.Effects, error) {
 	models, err := p.models.Head(ctx, modelstore.RootCause)
-	if err != nil {
+	var gap string
+	if errors.Is(err, modelstore.ErrUnusable) {
+		gap = err.Error()
+	} else if err != nil {
 		return journal.Effects{}, err
+	} else {
+		state.Models = models.Promoted
 	}
 	lag := time.Duration(state.Cursor-min(stand.of[Score].Cursor, state.Cursor)) * p.settings.Interval
-	b := batch{Number: state.Cursor, Time: state.Touched, Models: models.Promoted}
+	b := batch{Number: state.Cursor, Time: state.Touched, Models: state.Models, Gap: gap}
 	var effects journal.Effects
 	var weight int64
 	for _, marker := range markers {

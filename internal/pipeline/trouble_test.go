@@ -1,0 +1,102 @@
+package pipeline
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/epicenter-dev/epicenter/eventing"
+	"github.com/epicenter-dev/epicenter/internal/bucket"
+	"github.com/epicenter-dev/epicenter/internal/sample"
+	"github.com/epicenter-dev/epicenter/internal/telemetry"
+	"github.com/epicenter-dev/epicenter/modelstore"
+)
+
+func TestAcceptLeavesNoWriteBehindWhenItsSenderHangsUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, 1, mishaps{})
+		ctx, hangUp := context.WithCancel(t.Context())
+		hangUp()
+		err := w.pipeline().Accept(ctx, new(telemetry.Batch))
+		if markers, _ := w.store.List(t.Context(), inbox); err != nil || len(markers) != 1 {
+			t.Errorf("it returned %v with %d markers written", err, len(markers))
+		}
+	})
+}
+
+func TestASinkThatStaysDownKeepsNothingAwakeAndLosesNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, 1, mishaps{sinkDown: 1})
+		w.play(failing(), 90*time.Second)
+		var awake time.Duration
+		for range 5 {
+			w.running.Wait()
+			time.Sleep(SweepInterval)
+			began := time.Now()
+			w.sweep()
+			w.running.Wait()
+			awake = time.Since(began)
+		}
+		if awake > time.Minute || len(w.story()) > 0 {
+			t.Errorf("ticks went on for %v after a sweep, and told %q", awake, w.story())
+		}
+		w.mishaps.sinkDown = 0
+		w.sweep()
+		w.settle()
+		if story := w.story(); len(story) == 0 || story[0] != "payments open" {
+			t.Errorf("once the sink was back: %q", story)
+		}
+	})
+}
+
+func TestOnlyTheNewestDeadLettersAreKept(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newWorld(t, 1, mishaps{}).reader()
+		for i := range maxDeadLetters + 2 {
+			time.Sleep(time.Second)
+			if err := p.Bury(t.Context(), DeadLetter{Event: eventing.Event{ID: fmt.Sprint(i)}}); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if kept, err := p.DeadLetters(t.Context(), 2*maxDeadLetters); len(kept) != maxDeadLetters || kept[len(kept)-1].Event.ID != "2" {
+			t.Errorf("%d were kept: %v", len(kept), err)
+		}
+	})
+}
+
+func TestADamagedListOfModelsIsANamedGapAndBlocksNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, 1, mishaps{})
+		for _, kind := range modelstore.Kinds {
+			if err := bucket.Ensure(t.Context(), w.store, "models/"+string(kind)+"/head.json", []byte("{")); err != nil {
+				t.Fatal(err)
+			}
+		}
+		w.wantEachOnceAfter(failing())
+		if status, _ := w.reader().Status(t.Context()); !strings.Contains(fmt.Sprint(status.Gaps), "head.json is damaged") {
+			t.Errorf("the gaps are %q", status.Gaps)
+		}
+	})
+}
+
+func TestFirstBaselinesAreTriedAgainUntilThereIsEnough(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := quickWorld(t, 1, mishaps{})
+		for range firstSamples + 2 {
+			b := sample.App{Seed: 1}.Batch(now().Add(-time.Second), now())
+			w.send(&telemetry.Batch{Spans: b.Spans[:1]})
+			time.Sleep(80 * time.Second)
+		}
+		w.settle()
+		if state, _ := peek[retrainState](t.Context(), w.reader(), Retrain); state.Used[modelstore.RootCause] == "" || len(w.promoted()) > 0 {
+			t.Fatalf("a few spans should be tried and be too little: %+v, promoted %v", state, w.promoted())
+		}
+		w.play(sample.App{Seed: 1}, 4*time.Minute)
+		if w.settle(); len(w.promoted()) == 0 {
+			t.Error("no model was promoted")
+		}
+	})
+}

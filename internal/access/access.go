@@ -7,7 +7,9 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"slices"
 	"strings"
+	"unicode"
 )
 
 // A Token guards one kind of access. The empty Token admits only requests that name this machine.
@@ -25,6 +27,8 @@ func (t Tokens) Check(loopback bool) error {
 		return errors.New("anywhere but on loopback, tokens are needed: set EPICENTER_SEND_TOKEN and EPICENTER_READ_TOKEN, each to the output of 'openssl rand -hex 16'")
 	case t.Send != "" && len(t.Send) < minLength || t.Read != "" && len(t.Read) < minLength:
 		return errors.New("a token needs at least 16 characters: use the output of 'openssl rand -hex 16'")
+	case strings.ContainsFunc(string(t.Send+t.Read), unicode.IsSpace):
+		return errors.New("a token holds a space or a line break: if it came from a file, remove the file's last newline")
 	case t.Send != "" && t.Send == t.Read:
 		return errors.New("the send and read tokens are the same: make one for each")
 	}
@@ -40,19 +44,23 @@ func Loopback(address string) bool {
 	return strings.EqualFold(address, "localhost") || err == nil && ip.IsLoopback()
 }
 
-// Admit reports whether a request may pass, and answers it if not. The token comes as a bearer token, as the password
-// of basic authentication, or as one of also. A page of another site is refused, by its origin or its host name.
+// Given reports whether the token came as a bearer token, as the password of basic authentication, or as one of also.
+func (t Token) Given(r *http.Request, also ...string) bool {
+	_, password, _ := r.BasicAuth()
+	_, bearer, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	return t == "" || slices.ContainsFunc(append(also, password, bearer), func(given string) bool {
+		return subtle.ConstantTimeCompare([]byte(given), []byte(t)) == 1
+	})
+}
+
+// Admit reports whether a request may pass, and answers it if not. A page of another site is refused, by its origin or its host name.
 func (t Token) Admit(w http.ResponseWriter, r *http.Request, also ...string) bool {
 	if new(http.CrossOriginProtection).Check(r) != nil || t == "" && !Loopback(r.Host) {
 		http.Error(w, "requests from other sites are refused: use this server's loopback address, or give it tokens", http.StatusForbidden)
 		return false
 	}
-	_, password, _ := r.BasicAuth()
-	_, bearer, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	for _, given := range append(also, password, bearer) {
-		if t == "" || subtle.ConstantTimeCompare([]byte(given), []byte(t)) == 1 {
-			return true
-		}
+	if t.Given(r, also...) {
+		return true
 	}
 	w.Header().Set("WWW-Authenticate", `Basic realm="Epicenter: any name, with the token as password"`)
 	http.Error(w, `the token is missing or wrong: give "Authorization: Bearer TOKEN", with the send token for input and the read token for answers`, http.StatusUnauthorized)

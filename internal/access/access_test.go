@@ -41,7 +41,7 @@ func TestGuard(t *testing.T) {
 }
 
 func TestOnlyDistinctLongTokensOpenOtherAddresses(t *testing.T) {
-	for tokens, ok := range map[Tokens]bool{{}: false, {Send: secret}: false, {secret, secret}: false, {secret, "short"}: false, {secret, secret + "2"}: true} {
+	for tokens, ok := range map[Tokens]bool{{}: false, {Send: secret}: false, {secret, secret}: false, {secret, "short"}: false, {secret, secret + "\n"}: false, {secret, secret + "2"}: true} {
 		if err := tokens.Check(false); (err == nil) != ok {
 			t.Errorf("%+v: %v", tokens, err)
 		}

@@ -15,14 +15,25 @@ import (
 	"github.com/epicenter-dev/epicenter/internal/pipeline"
 	"github.com/epicenter-dev/epicenter/internal/receive"
 	"github.com/epicenter-dev/epicenter/internal/wire/kube"
+	"github.com/epicenter-dev/epicenter/internal/wire/scrub"
 )
+
+// trusted reports whether the headers of a request with events hold the send token.
+func (h *host) trusted(r *http.Request) bool {
+	return h.Tokens.Send.Given(r, r.Header.Get("Ce-"+eventing.TokenExtension))
+}
 
 // event handles a CloudEvent. A Trigger cannot give a token, so one that only wakes needs none.
 func (h *host) event(w http.ResponseWriter, r *http.Request, e *event.Event) (answered bool, err error) {
 	ctx := r.Context()
 	if slices.Contains(slices.Collect(maps.Values(eventing.Wakes)), e.Type()) {
 		wake := pipeline.Wake{Type: e.Type()}
-		_ = json.Unmarshal(e.Data(), &wake.Wake) // with no hint, a stage does its whole step
+		if wake.Type == eventing.TelemetryStored || wake.Type == eventing.GraphBuilt {
+			_ = json.Unmarshal(e.Data(), &wake.Wake) // with no hint, a stage does its whole step
+		}
+		if wake.Batch == 0 {
+			wake.Part = 0
+		}
 		return false, h.onWake(ctx, wake)
 	}
 	token, _ := e.Extensions()[eventing.TokenExtension].(string)
@@ -52,18 +63,23 @@ func (h *host) event(w http.ResponseWriter, r *http.Request, e *event.Event) (an
 	return false, receive.Malformed(fmt.Errorf("events of type %.80q mean nothing to Epicenter", e.Type()))
 }
 
-// deadLetter keeps an event that the Broker gave up on. The Broker has no token either, so only Epicenter's own
-// types are taken without one, and only their beginning is kept.
+const burialsPerSecond, burialsAtOnce = 1, 100
+
+// deadLetter keeps an event that the Broker gave up on. The Broker has no token either, so Epicenter's own
+// types are taken without one: slowly, and only their beginning.
 func (h *host) deadLetter(w http.ResponseWriter, r *http.Request, e *event.Event) (answered bool, err error) {
 	const maxData = 64 << 10
-	if !strings.HasPrefix(e.Type(), "dev.epicenter.") && !h.Tokens.Send.Admit(w, r) {
+	own := strings.HasPrefix(e.Type(), "dev.epicenter.")
+	if !own && !h.Tokens.Send.Admit(w, r) {
 		return true, nil
+	} else if !h.trusted(r) && !h.burials.Allow() {
+		return false, errors.New("too many dead letters: try again")
 	}
 	letter := pipeline.DeadLetter{
-		Cause: fmt.Sprintf("%.200v answered %.10v", e.Extensions()["knativeerrordest"], fmt.Sprint(e.Extensions()["knativeerrorcode"])),
-		Event: eventing.Event{ID: e.ID(), Source: e.Source(), Type: e.Type(), Subject: e.Subject(), Time: e.Time()},
+		Cause: scrub.Name(fmt.Sprint(e.Extensions()["knativeerrordest"], " answered ", e.Extensions()["knativeerrorcode"])),
+		Event: eventing.Event{ID: scrub.Name(e.ID()), Source: scrub.Name(e.Source()), Type: scrub.Name(e.Type()), Subject: scrub.Name(e.Subject()), Time: e.Time()},
 	}
-	if strings.HasPrefix(e.Type(), "dev.epicenter.") && len(e.Data()) <= maxData && json.Valid(e.Data()) {
+	if own && len(e.Data()) <= maxData && json.Valid(e.Data()) {
 		letter.Event.Data = e.Data() // another's data may hold secrets
 	}
 	return false, h.pipeline.Bury(r.Context(), letter)

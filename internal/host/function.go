@@ -63,14 +63,16 @@ func (f *Function) configure(stages []pipeline.Stage) (*host, error) {
 			h.retry("waking "+wake.Type, time.Minute, func(ctx context.Context) error { return send(ctx, h, wake) })
 		})
 	}
+	turns := turns{lines: map[pipeline.Wake]*line{}}
 	h.onWake = func(ctx context.Context, wake pipeline.Wake) error {
-		var errs []error
-		for _, stage := range stages {
-			if eventing.Wakes[string(stage)] == wake.Type {
-				errs = append(errs, h.work(ctx, stage, wake))
+		return turns.take(wake, func() (err error) {
+			for _, stage := range stages {
+				if eventing.Wakes[string(stage)] == wake.Type {
+					err = errors.Join(err, h.work(ctx, stage, wake))
+				}
 			}
-		}
-		return errors.Join(errs...)
+			return err
+		})
 	}
 	h.loop(h.input, "asking for a tick", func(ctx context.Context) error {
 		h.wake(pipeline.Wake{Type: eventing.Tick})

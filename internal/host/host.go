@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
+	"golang.org/x/time/rate"
 
 	"github.com/epicenter-dev/epicenter/internal/bucket"
 	"github.com/epicenter-dev/epicenter/internal/cluster"
@@ -30,6 +31,7 @@ type host struct {
 	pager    *paging.Pager
 	metrics  *metrics
 	mux      *http.ServeMux
+	burials  *rate.Limiter // of the dead letters that come with no token
 
 	input    bell            // something was stored, so a tick is owed
 	couriers map[string]bell // answers wait for a destination
@@ -40,6 +42,7 @@ type host struct {
 	ctx        context.Context // of all that runs in the background
 	cancel     context.CancelFunc
 	background sync.WaitGroup
+	writing    sync.RWMutex // is read-locked while input is being stored
 }
 
 // A bell asks a loop to run once more. Rings that come while it runs count as one.
@@ -68,12 +71,12 @@ func newHost(config Config, stages []pipeline.Stage) (*host, error) {
 		Config: config, stages: stages, bucket: store, pipeline: pipeline.New(store, config.Pipeline, destinations),
 		pager: pager, metrics: newMetrics(), mux: http.NewServeMux(), input: newBell(), resend: newBell(), couriers: map[string]bell{},
 	}
-	pager.Source = h.pipeline
+	pager.Source, h.burials = h.pipeline, rate.NewLimiter(burialsPerSecond, burialsAtOnce)
 	h.ctx, h.cancel = context.WithCancel(context.Background())
 	h.receiver = receive.New(h.accept)
 	h.route(h.receiver.Routes())
-	h.mux.Handle("POST /{$}", h.metrics.countRefusals(h.receiver.Events(h.event)))
-	h.mux.Handle("POST /v1/dead-letters", h.receiver.Events(h.deadLetter))
+	h.mux.Handle("POST /{$}", h.metrics.countRefusals(h.receiver.Events(h.trusted, h.event)))
+	h.mux.Handle("POST /v1/dead-letters", h.receiver.Events(h.trusted, h.deadLetter))
 	h.mux.Handle("/", h.Tokens.Read.Guard(web.Handler(h.pipeline, paging.Mutes{Bucket: store})))
 	h.mux.Handle("GET /metrics", h.Tokens.Read.Guard(h.metrics.handler(h.pipeline)))
 	for name := range destinations {
@@ -99,6 +102,8 @@ func (h *host) start() {
 func (h *host) stop() {
 	h.cancel()
 	h.background.Wait()
+	h.writing.Lock() // a handler may outlive its connection
+	defer h.writing.Unlock()
 }
 
 // loop does some work whenever the bell rings, until it succeeds.
@@ -125,6 +130,11 @@ func (h *host) retry(what string, limit time.Duration, work func(context.Context
 }
 
 func (h *host) accept(ctx context.Context, b *telemetry.Batch) error {
+	h.writing.RLock()
+	defer h.writing.RUnlock()
+	if h.ctx.Err() != nil {
+		return errors.New("shutting down: try again")
+	}
 	cluster.DropOwn(b)
 	defer h.input.ring() // even a write that seemed to fail may have landed
 	if err := h.pipeline.Accept(ctx, b); err != nil {

@@ -86,7 +86,7 @@ func (m *metrics) stepped(stage pipeline.Stage, began time.Time, err error) {
 // The causes of a refusal, by HTTP's status and by gRPC's.
 var (
 	httpRefusals = map[int]string{400: "malformed", 401: "token", 403: "other-site", 413: "too-large", 415: "unsupported", 503: "unavailable"}
-	grpcRefusals = map[string]string{"3": "malformed", "8": "too-large", "14": "unavailable"}
+	grpcRefusals = map[string]string{"3": "malformed", "8": "too-large", "12": "unsupported", "14": "unavailable"}
 )
 
 // countRefusals counts the requests that next refuses.
@@ -109,9 +109,6 @@ func (w *statusWriter) WriteHeader(status int) {
 	w.status = status
 	w.ResponseWriter.WriteHeader(status)
 }
-
-// Flush is what gRPC needs of a writer.
-func (w *statusWriter) Flush() { _ = http.NewResponseController(w.ResponseWriter).Flush() }
 
 // storeGauges are the same from every process on one store.
 type storeGauges struct{ pipeline *pipeline.Pipeline }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/zstd"
 	"golang.org/x/sync/semaphore"
 )
@@ -17,8 +18,8 @@ import (
 const (
 	// MaxBody limits a request's body, before and after decompression.
 	MaxBody = 32 << 20
-	// laneBytes limits the bodies that wait in one lane to be stored. More is shed.
-	laneBytes = MaxBody + 16<<20
+	// maxOpenBody limits the body of an event whose headers hold no token. No Kubernetes object is larger.
+	maxOpenBody = 4 << 20
 	// requestBytes is what a request counts for beside its body.
 	requestBytes = 32 << 10
 )
@@ -43,10 +44,7 @@ func unsupported(format string, args ...any) error {
 	return Refusal{http.StatusUnsupportedMediaType, fmt.Errorf(format, args...)}
 }
 
-var (
-	errTooLarge   = Refusal{http.StatusRequestEntityTooLarge, fmt.Errorf("the body is larger than %d MiB, as sent or decompressed: send smaller batches", MaxBody>>20)}
-	errOverloaded = Refusal{http.StatusServiceUnavailable, errors.New("overloaded: try again")}
-)
+var errOverloaded = Refusal{http.StatusServiceUnavailable, errors.New("overloaded: try again")}
 
 // status returns the code that answers err, and sets the header that goes with it.
 func status(w http.ResponseWriter, err error) int {
@@ -60,21 +58,34 @@ func status(w http.ResponseWriter, err error) int {
 // Fail answers a request with an error.
 func Fail(w http.ResponseWriter, err error) { http.Error(w, err.Error(), status(w, err)) }
 
+// A lane is the memory for one kind of request, so that a flood of one kind cannot shut out the others.
+type lane struct {
+	room    *semaphore.Weighted
+	maxBody int64
+}
+
+// newLane returns a lane with room for the largest body, and half as much again. More is shed.
+func newLane(maxBody int64) *lane { return &lane{semaphore.NewWeighted(maxBody * 3 / 2), maxBody} }
+
+func (l *lane) tooLarge() error {
+	return Refusal{http.StatusRequestEntityTooLarge, fmt.Errorf("the body is larger than %d MiB, as sent or decompressed: send smaller batches", l.maxBody>>20)}
+}
+
 // A ticket is one request's claim on the memory of a lane.
 type ticket struct {
-	lane *semaphore.Weighted
+	*lane
 	held int64
 }
 
-func (t *ticket) take(bytes int) error {
-	if !t.lane.TryAcquire(int64(bytes)) {
+func (t *ticket) take(bytes int64) error {
+	if !t.room.TryAcquire(bytes) {
 		return errOverloaded
 	}
-	t.held += int64(bytes)
+	t.held += bytes
 	return nil
 }
 
-func (t *ticket) release() { t.lane.Release(t.held) }
+func (t *ticket) release() { t.room.Release(t.held) }
 
 // meteredBody charges a ticket for what is written to it, so that a small compressed body cannot hide its size.
 type meteredBody struct {
@@ -83,29 +94,45 @@ type meteredBody struct {
 }
 
 func (m *meteredBody) Write(p []byte) (int, error) {
-	if m.data.Len()+len(p) > MaxBody {
-		return 0, errTooLarge
+	if int64(m.data.Len()+len(p)) > m.ticket.maxBody {
+		return 0, m.ticket.tooLarge()
 	}
-	if err := m.ticket.take(len(p)); err != nil {
+	if err := m.ticket.take(int64(len(p))); err != nil {
 		return 0, err
 	}
 	return m.data.Write(p)
 }
 
-// read returns a request's body, decompressed. Remote write's Snappy is part of that format, and is left to it.
-func (t *ticket) read(r *http.Request) ([]byte, error) {
-	if r.ContentLength > MaxBody {
-		return nil, errTooLarge
+// A payload is a body that has yet to be read. Its length is negative if unknown.
+type payload struct {
+	io.Reader
+	length   int64
+	encoding string
+}
+
+func bodyOf(r *http.Request) payload {
+	return payload{r.Body, r.ContentLength, r.Header.Get("Content-Encoding")}
+}
+
+func unknownEncoding(encoding string) error {
+	return unsupported("the encoding %.40q is unknown: use gzip, zstd or none", encoding)
+}
+
+// read returns a payload, decompressed. Remote write's Snappy is part of that format: it is only charged for, and left to it.
+func (t *ticket) read(p payload) ([]byte, error) {
+	if p.length > t.maxBody {
+		return nil, t.tooLarge()
 	}
 	if err := t.take(requestBytes); err != nil {
 		return nil, err
 	}
 	body := meteredBody{ticket: t}
-	var source io.Reader = http.MaxBytesReader(nil, r.Body, MaxBody)
+	var source io.Reader = http.MaxBytesReader(nil, io.NopCloser(p), t.maxBody)
 	var err error
-	switch encoding := strings.ToLower(r.Header.Get("Content-Encoding")); encoding {
+	encoding := strings.ToLower(p.encoding)
+	switch encoding {
 	case "", "identity", "snappy":
-		body.data.Grow(int(min(max(r.ContentLength, 0), 1<<20)))
+		body.data.Grow(int(min(max(p.length, 0), 1<<20)))
 	case "gzip":
 		source, err = gzip.NewReader(source)
 	case "zstd":
@@ -115,13 +142,17 @@ func (t *ticket) read(r *http.Request) ([]byte, error) {
 			source = decoder
 		}
 	default:
-		return nil, unsupported("the content encoding %.40q is unknown: use gzip, zstd or none", encoding)
+		return nil, unknownEncoding(encoding)
 	}
 	if err == nil {
 		_, err = io.Copy(&body, source)
 	}
+	if err == nil && encoding == "snappy" {
+		size, _ := s2.DecodedLen(body.data.Bytes()) // its decoder says what is wrong with it
+		err = t.take(max(0, min(int64(size), t.maxBody)-int64(body.data.Len())))
+	}
 	if errors.As(err, new(*http.MaxBytesError)) || errors.Is(err, zstd.ErrDecoderSizeExceeded) {
-		err = errTooLarge
+		err = t.tooLarge()
 	} else if errors.As(err, new(net.Error)) {
 		return nil, err // the sender was slow, and may try again
 	}

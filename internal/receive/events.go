@@ -11,9 +11,13 @@ import (
 
 // Events reads the CloudEvents of a request, in binary, structured or batch mode, and acknowledges them with
 // an empty body, as a Broker needs. Where handle reports that it has answered, or fails, the rest are left.
-func (rc *Receiver) Events(handle func(http.ResponseWriter, *http.Request, *event.Event) (answered bool, err error)) http.HandlerFunc {
+// A token may be inside an event, so a request that is not yet trusted is read too, in a small lane apart.
+func (rc *Receiver) Events(trusted func(*http.Request) bool, handle func(http.ResponseWriter, *http.Request, *event.Event) (answered bool, err error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		t := ticket{lane: rc.vital}
+		t := ticket{lane: rc.open}
+		if trusted(r) {
+			t.lane = rc.vital
+		}
 		defer t.release()
 		events, err := t.events(r)
 		for i := 0; i < len(events) && err == nil; i++ {
@@ -35,7 +39,7 @@ func (t *ticket) events(r *http.Request) (events []event.Event, err error) {
 	if r.Header.Get("Ce-Specversion") == "" && media != event.ApplicationCloudEventsJSON && media != event.ApplicationCloudEventsBatchJSON {
 		return nil, unsupported("this path takes CloudEvents, and the request is none: OTLP goes to /v1/traces, /v1/logs and /v1/metrics")
 	}
-	body, err := t.read(r)
+	body, err := t.read(bodyOf(r))
 	if err != nil {
 		return nil, err
 	}

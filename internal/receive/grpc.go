@@ -1,68 +1,81 @@
 package receive
 
 import (
-	"context"
+	"cmp"
+	"encoding/binary"
 	"errors"
+	"fmt"
+	"io"
 	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
 
-	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	_ "google.golang.org/grpc/encoding/gzip" // what the Collector sends by default
-	rpcstatus "google.golang.org/grpc/status"
 
 	"github.com/epicenter-dev/epicenter/internal/telemetry"
 	"github.com/epicenter-dev/epicenter/internal/wire/otlp"
 )
 
-// passThrough leaves messages as bytes, so that gRPC's are decoded and limited as HTTP's are.
-type passThrough struct{}
+const grpcType = "application/grpc"
 
-func (passThrough) Name() string                  { return "proto" }
-func (passThrough) Marshal(v any) ([]byte, error) { return v.(response).MarshalProto() }
-func (passThrough) Unmarshal(data []byte, v any) error {
-	*v.(*[]byte) = data
-	return nil
+// grpcCodes gives the code that stands for each refusal. Senders retry only Unavailable.
+var grpcCodes = map[int]codes.Code{
+	http.StatusBadRequest:            codes.InvalidArgument,
+	http.StatusRequestEntityTooLarge: codes.ResourceExhausted,
+	http.StatusUnsupportedMediaType:  codes.Unimplemented,
+	http.StatusServiceUnavailable:    codes.Unavailable,
 }
 
-// GRPCRoutes returns the handlers of OTLP over gRPC. They need a server that speaks HTTP/2.
+// GRPCRoutes returns the handlers of OTLP over gRPC. They need a server that speaks HTTP/2. They frame the one message
+// themselves, because grpc.Server buffers all that a sender writes before a lane could be charged for it.
 func (rc *Receiver) GRPCRoutes() map[string]http.Handler {
-	server := grpc.NewServer(grpc.MaxRecvMsgSize(MaxBody), grpc.ForceServerCodec(passThrough{}))
-	routes := map[string]http.Handler{}
-	for service, signal := range map[string]otlp.Signal{
-		"opentelemetry.proto.collector.trace.v1.TraceService":     otlp.Traces,
-		"opentelemetry.proto.collector.logs.v1.LogsService":       otlp.Logs,
-		"opentelemetry.proto.collector.metrics.v1.MetricsService": otlp.Metrics,
-	} {
-		export := func(_ any, ctx context.Context, read func(any) error, _ grpc.UnaryServerInterceptor) (any, error) { //nolint:revive // gRPC's signature
-			return rc.export(ctx, signal, read)
-		}
-		server.RegisterService(&grpc.ServiceDesc{ServiceName: service, Methods: []grpc.MethodDesc{{MethodName: "Export", Handler: export}}}, nil)
-		routes["POST /"+service+"/Export"] = server
+	return map[string]http.Handler{
+		"POST /opentelemetry.proto.collector.trace.v1.TraceService/Export":     rc.grpc(otlp.Traces),
+		"POST /opentelemetry.proto.collector.logs.v1.LogsService/Export":       rc.grpc(otlp.Logs),
+		"POST /opentelemetry.proto.collector.metrics.v1.MetricsService/Export": rc.grpc(otlp.Metrics),
 	}
-	return routes
 }
 
-func (rc *Receiver) export(ctx context.Context, signal otlp.Signal, read func(any) error) (response, error) {
-	var body []byte
-	if err := read(&body); err != nil {
-		return nil, err
+func (rc *Receiver) grpc(signal otlp.Signal) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if media := mediaType(r); !strings.HasPrefix(media, grpcType) {
+			Fail(w, unsupported("this path takes gRPC: OTLP over HTTP goes to /v1/%s", signal))
+			return
+		}
+		message, err := grpcMessage(r)
+		var skipped []telemetry.Skip
+		if err == nil {
+			skipped, err = rc.take(r.Context(), message, rc.bulk, func(body []byte) (*telemetry.Batch, error) { return otlp.DecodeProto(signal, body) })
+		}
+		w.Header().Set("Content-Type", grpcType)
+		code := codes.OK
+		if err != nil { // a reply with no message has its status among the headers
+			code = grpcCodes[status(w, err)]
+			w.Header().Set("Grpc-Message", url.PathEscape(err.Error()))
+		} else {
+			w.Header().Set("Trailer", "Grpc-Status")
+			reply, _ := success(signal, skipped).MarshalProto() // it always encodes
+			_, _ = w.Write(append(binary.BigEndian.AppendUint32([]byte{0}, uint32(len(reply))), reply...))
+		}
+		w.Header().Set("Grpc-Status", strconv.Itoa(int(code)))
 	}
-	t := ticket{lane: rc.bulk}
-	defer t.release()
-	var b *telemetry.Batch
-	err := t.take(requestBytes + len(body))
-	if err == nil {
-		b, err = rc.decode(ctx, rc.bulk, func() (*telemetry.Batch, error) { return otlp.DecodeProto(signal, body) })
+}
+
+// grpcMessage reads the five bytes before a message, which say whether it is compressed and how long it is.
+func grpcMessage(r *http.Request) (payload, error) {
+	var prefix [5]byte
+	if _, err := io.ReadFull(r.Body, prefix[:]); errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return payload{}, Malformed(fmt.Errorf("the request holds no message: %w", err))
+	} else if err != nil {
+		return payload{}, err
 	}
-	if err == nil {
-		err = rc.accept(ctx, b)
+	length := int64(binary.BigEndian.Uint32(prefix[1:]))
+	message := payload{io.LimitReader(r.Body, length), length, ""}
+	if prefix[0] != 0 {
+		if message.encoding = cmp.Or(r.Header.Get("Grpc-Encoding"), "unnamed"); message.encoding == "snappy" {
+			return payload{}, unknownEncoding(message.encoding)
+		}
 	}
-	var refusal Refusal
-	switch {
-	case err == nil:
-		return success(signal, b.Skipped), nil
-	case errors.As(err, &refusal) && refusal.Status == http.StatusBadRequest:
-		return nil, rpcstatus.Error(codes.InvalidArgument, err.Error())
-	}
-	return nil, rpcstatus.Error(codes.Unavailable, err.Error())
+	return message, nil
 }

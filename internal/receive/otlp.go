@@ -63,7 +63,7 @@ func (rc *Receiver) otlp(signal otlp.Signal) http.HandlerFunc {
 			Fail(w, unsupported("the content type %.40q is unknown: send %s or %s", media, protobufType, jsonType))
 			return
 		}
-		skipped, err := rc.take(r, rc.bulk, func(body []byte) (*telemetry.Batch, error) { return decode(signal, body) })
+		skipped, err := rc.take(r.Context(), bodyOf(r), rc.bulk, func(body []byte) (*telemetry.Batch, error) { return decode(signal, body) })
 		w.Header().Set("Content-Type", media)
 		reply := success(signal, skipped)
 		if err != nil {

@@ -23,15 +23,16 @@ import (
 
 // A Receiver decodes requests and hands them on.
 type Receiver struct {
-	accept func(context.Context, *telemetry.Batch) error
-	// Kubernetes objects, alerts and events have a lane of their own, so that a flood of spans cannot shut them out.
-	bulk, vital *semaphore.Weighted
-	decoders    *semaphore.Weighted // decoding takes several times a body's memory, so few do it at once
+	accept   func(context.Context, *telemetry.Batch) error
+	bulk     *lane               // spans, logs, metrics and audit
+	vital    *lane               // Kubernetes objects, alerts and events
+	open     *lane               // events that anyone may have sent
+	decoders *semaphore.Weighted // decoding takes several times a body's memory, so few do it at once
 }
 
 // New returns a receiver. Once accept returns nil, the batch must be durable.
 func New(accept func(context.Context, *telemetry.Batch) error) *Receiver {
-	return &Receiver{accept, semaphore.NewWeighted(laneBytes), semaphore.NewWeighted(laneBytes), semaphore.NewWeighted(int64(runtime.GOMAXPROCS(0)))}
+	return &Receiver{accept, newLane(MaxBody), newLane(MaxBody), newLane(maxOpenBody), semaphore.NewWeighted(int64(runtime.GOMAXPROCS(0)))}
 }
 
 // Routes returns the handler for each pattern of an http.ServeMux.
@@ -49,21 +50,21 @@ func (rc *Receiver) Routes() map[string]http.Handler {
 }
 
 // take reads, decodes and stores one request, and returns what it could not use.
-func (rc *Receiver) take(r *http.Request, lane *semaphore.Weighted, decode func([]byte) (*telemetry.Batch, error)) ([]telemetry.Skip, error) {
+func (rc *Receiver) take(ctx context.Context, p payload, lane *lane, decode func([]byte) (*telemetry.Batch, error)) ([]telemetry.Skip, error) {
 	t := ticket{lane: lane}
 	defer t.release()
-	body, err := t.read(r)
+	body, err := t.read(p)
 	if err != nil {
 		return nil, err
 	}
-	b, err := rc.decode(r.Context(), lane, func() (*telemetry.Batch, error) { return decode(body) })
+	b, err := rc.decode(ctx, lane, func() (*telemetry.Batch, error) { return decode(body) })
 	if err != nil {
 		return nil, err
 	}
-	return b.Skipped, rc.accept(r.Context(), b)
+	return b.Skipped, rc.accept(ctx, b)
 }
 
-func (rc *Receiver) decode(ctx context.Context, lane *semaphore.Weighted, decode func() (*telemetry.Batch, error)) (b *telemetry.Batch, err error) {
+func (rc *Receiver) decode(ctx context.Context, lane *lane, decode func() (*telemetry.Batch, error)) (b *telemetry.Batch, err error) {
 	if lane == rc.bulk {
 		if err := rc.decoders.Acquire(ctx, 1); err != nil {
 			return nil, err
@@ -85,11 +86,11 @@ func mediaType(r *http.Request) string {
 	return media
 }
 
-func (rc *Receiver) json(lane *semaphore.Weighted, decode func([]byte) (*telemetry.Batch, error)) http.HandlerFunc {
+func (rc *Receiver) json(lane *lane, decode func([]byte) (*telemetry.Batch, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		if media := mediaType(r); media != "application/json" {
 			Fail(w, unsupported("the content type %.40q is unknown: send application/json", media))
-		} else if _, err := rc.take(r, lane, decode); err != nil {
+		} else if _, err := rc.take(r.Context(), bodyOf(r), lane, decode); err != nil {
 			Fail(w, err)
 		}
 	}
@@ -97,7 +98,7 @@ func (rc *Receiver) json(lane *semaphore.Weighted, decode func([]byte) (*telemet
 
 func (rc *Receiver) remoteWrite(w http.ResponseWriter, r *http.Request) {
 	var written prometheus.Written
-	_, err := rc.take(r, rc.bulk, func(body []byte) (b *telemetry.Batch, err error) {
+	_, err := rc.take(r.Context(), bodyOf(r), rc.bulk, func(body []byte) (b *telemetry.Batch, err error) {
 		switch b, written, err = prometheus.DecodeWrite(r.Header.Get("Content-Type"), body); {
 		case errors.Is(err, prometheus.ErrVersion):
 			err = Refusal{http.StatusUnsupportedMediaType, err}

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/cloudevents/sdk-go/v2/event"
+	"github.com/klauspost/compress/s2"
 	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"github.com/epicenter-dev/epicenter/internal/sample"
@@ -36,7 +37,7 @@ func post(rc *Receiver, path string, body []byte, headers ...string) *httptest.R
 		request.Header.Set(name, value)
 	}
 	routes := rc.Routes()
-	routes["POST /"] = rc.Events(func(http.ResponseWriter, *http.Request, *event.Event) (bool, error) { return false, nil })
+	routes["POST /"] = rc.Events(func(r *http.Request) bool { return r.Header.Get("Ce-Token") != "" }, func(http.ResponseWriter, *http.Request, *event.Event) (bool, error) { return false, nil })
 	routes["POST "+path].ServeHTTP(reply, request)
 	return reply
 }
@@ -73,6 +74,8 @@ func TestAnswers(t *testing.T) {
 		{"a webhook", "/v1/alerts", []byte(alert), []string{asJSON}, 200, "", 0},
 		{"an event", "/", nil, append(ce, "Ce-Id: 1"), 202, "", 0},
 		{"an event with no id", "/", nil, ce, 400, "id", 0},
+		{"a stranger's large event", "/", make([]byte, maxOpenBody+1), append(ce, "Ce-Id: 1"), 413, "4 MiB", 0},
+		{"a source's", "/", make([]byte, maxOpenBody+1), append(ce, "Ce-Id: 1", "Ce-Token: t"), 202, "", 0},
 		{"a batch of events", "/", []byte(`[{"specversion":"1.0","type":"t","source":"s","id":"1"}]`), []string{"Content-Type: " + event.ApplicationCloudEventsBatchJSON}, 202, "", 0},
 		{"OTLP at the root", "/", proto, []string{asProto}, 415, "/v1/traces", 0},
 	} {
@@ -111,7 +114,7 @@ func TestAFloodOfSpansIsShedAndAlertsStillPass(t *testing.T) {
 			}
 			return nil
 		})
-		padded := append([]byte("{}"), bytes.Repeat([]byte(" "), laneBytes/3-2*requestBytes)...)
+		padded := append([]byte("{}"), bytes.Repeat([]byte(" "), MaxBody/2-2*requestBytes)...)
 		var senders sync.WaitGroup
 		for range 3 {
 			senders.Go(func() { post(rc, "/v1/traces", padded, asJSON) })
@@ -127,4 +130,11 @@ func TestAFloodOfSpansIsShedAndAlertsStillPass(t *testing.T) {
 			t.Errorf("after the flood: %d", reply.Code)
 		}
 	})
+}
+
+func TestRemoteWriteIsChargedForWhatItUnpacksTo(t *testing.T) {
+	ticket := ticket{lane: newLane(MaxBody)}
+	if _, err := ticket.read(payload{bytes.NewReader(s2.EncodeSnappy(nil, make([]byte, 1<<20))), -1, "snappy"}); err != nil || ticket.held != requestBytes+1<<20 {
+		t.Errorf("charged %d bytes: %v", ticket.held, err)
+	}
 }

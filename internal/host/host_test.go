@@ -18,6 +18,7 @@ import (
 	"go.opentelemetry.io/collector/pdata/ptrace/ptraceotlp"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
+	_ "google.golang.org/grpc/encoding/gzip"
 
 	"github.com/epicenter-dev/epicenter/eventing"
 	"github.com/epicenter-dev/epicenter/internal/diagnosis"

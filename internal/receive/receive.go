@@ -98,7 +98,7 @@ func (rc *Receiver) json(lane *lane, decode func([]byte) (*telemetry.Batch, erro
 
 func (rc *Receiver) remoteWrite(w http.ResponseWriter, r *http.Request) {
 	var written prometheus.Written
-	_, err := rc.take(r.Context(), bodyOf(r), rc.bulk, func(body []byte) (b *telemetry.Batch, err error) {
+	skipped, err := rc.take(r.Context(), bodyOf(r), rc.bulk, func(body []byte) (b *telemetry.Batch, err error) {
 		switch b, written, err = prometheus.DecodeWrite(r.Header.Get("Content-Type"), body); {
 		case errors.Is(err, prometheus.ErrVersion):
 			err = Refusal{http.StatusUnsupportedMediaType, err}
@@ -113,6 +113,10 @@ func (rc *Receiver) remoteWrite(w http.ResponseWriter, r *http.Request) {
 	}
 	for what, count := range map[string]int{"Samples": written.Samples, "Histograms": written.Histograms, "Exemplars": 0} {
 		w.Header().Set(fmt.Sprintf("X-Prometheus-Remote-Write-%s-Written", what), strconv.Itoa(count))
+	}
+	if len(skipped) > 0 { // the protocol has no partial success, and a sender does not repeat what got a 400
+		Fail(w, Malformed(fmt.Errorf("%d samples were left out, and the rest stored: %s", skipped[0].Count, skipped[0].Cause)))
+		return
 	}
 	w.WriteHeader(http.StatusNoContent)
 }

@@ -71,6 +71,7 @@ func TestAnswers(t *testing.T) {
 		{"an unknown type", "/v1/metrics", proto, []string{"Content-Type: text/plain"}, 415, "text/plain", 0},
 		{"an unknown encoding", "/v1/traces", proto, []string{asProto, "Content-Encoding: br"}, 415, "br", 0},
 		{"an unknown remote write", "/api/v1/write", nil, []string{asProto + ";proto=v3"}, 415, "remote write", 0},
+		{"a remote write with a sample that has no time", "/api/v1/write", s2.EncodeSnappy(nil, []byte("\x0a\x02\x12\x00")), []string{asProto}, 400, "no time", 0},
 		{"a webhook", "/v1/alerts", []byte(alert), []string{asJSON}, 200, "", 0},
 		{"an event", "/", nil, append(ce, "Ce-Id: 1"), 202, "", 0},
 		{"an event with no id", "/", nil, ce, 400, "id", 0},

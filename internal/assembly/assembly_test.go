@@ -77,3 +77,18 @@ func TestARepeatGoesAndALateRecordStays(t *testing.T) {
 		t.Errorf("left %+v", fresh)
 	}
 }
+
+func TestTwoRevisionsSamplesAreNoRepeats(t *testing.T) {
+	b := new(telemetry.Batch)
+	for _, revision := range []string{"cart-1", "cart-2", "cart-1"} {
+		b.Series = append(b.Series, telemetry.Series{Name: "requests", Source: &telemetry.Source{Service: "cart", Revision: revision}, Samples: []telemetry.Sample{{Time: 1}}})
+	}
+	DropRepeats(b)
+	samples := 0
+	for _, s := range b.Series {
+		samples += len(s.Samples)
+	}
+	if samples != 2 {
+		t.Errorf("%d samples are left, want one of each Revision", samples)
+	}
+}

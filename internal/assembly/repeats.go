@@ -4,8 +4,6 @@ import (
 	"hash/maphash"
 	"slices"
 
-	"github.com/cespare/xxhash/v2"
-
 	"github.com/epicenter-dev/epicenter/internal/segment"
 	"github.com/epicenter-dev/epicenter/internal/telemetry"
 )
@@ -45,28 +43,13 @@ func Common(a, b []uint64) (common []uint64) {
 	return common
 }
 
-func seriesKey(s *telemetry.Series) uint64 {
-	h := xxhash.New()
-	write := func(fields ...string) {
-		for _, field := range fields {
-			_, _ = h.WriteString(field) // a hash never fails
-			_, _ = h.WriteString("\x00")
-		}
-	}
-	write(s.Name, s.Source.Namespace, s.Source.Service, s.Source.Pod, s.Source.Container, s.Source.Node)
-	for _, label := range s.Labels {
-		write(label.Key, label.Value)
-	}
-	return h.Sum64()
-}
-
 func sampleKey(series uint64, s telemetry.Sample) uint64 {
 	return series ^ uint64(s.Time)*0x9e3779b97f4a7c15
 }
 
 func appendSampleKeys(keys []uint64, series []telemetry.Series) []uint64 {
 	for i := range series {
-		key := seriesKey(&series[i])
+		key := series[i].ID()
 		for _, sample := range series[i].Samples {
 			keys = append(keys, sampleKey(key, sample))
 		}
@@ -114,7 +97,7 @@ var seed = maphash.MakeSeed()
 
 func (s sieve) samples(series []telemetry.Series) []telemetry.Series {
 	for i := range series {
-		key := seriesKey(&series[i])
+		key := series[i].ID()
 		series[i].Samples = slices.DeleteFunc(series[i].Samples, func(sample telemetry.Sample) bool {
 			return s.suspect(sampleKey(key, sample)) && s.repeat(identity{key: sampleKey(key, sample)})
 		})

@@ -9,15 +9,13 @@ import (
 	"sort"
 	"time"
 
-	"github.com/cespare/xxhash/v2"
-
 	"github.com/epicenter-dev/epicenter/internal/telemetry"
 )
 
 // MaxSeries is the most series that Metrics holds.
 const MaxSeries = 100_000
 
-// Metrics holds the last sample of each step of each series, in order, by a hash of the series' identity.
+// Metrics holds the last sample of each step of each series, in order, by its ID.
 // Pieces may come in any order and more than once: the result is the same. It can be stored as CBOR.
 type Metrics map[uint64]*telemetry.Series
 
@@ -26,7 +24,7 @@ func (m Metrics) Add(piece telemetry.Series, step time.Duration) error {
 	if len(piece.Samples) == 0 {
 		return nil
 	}
-	id := seriesID(piece)
+	id := piece.ID()
 	s := m[id]
 	if s == nil {
 		if len(m) >= MaxSeries {
@@ -60,22 +58,6 @@ func isCompact(samples []telemetry.Sample, step time.Duration) bool {
 		}
 	}
 	return true
-}
-
-func seriesID(s telemetry.Series) uint64 {
-	var d xxhash.Digest
-	d.Reset()
-	write := func(fields ...string) {
-		for _, field := range fields {
-			_, _ = d.WriteString(field) // it cannot fail
-			_, _ = d.WriteString("\x00")
-		}
-	}
-	write(s.Name, string(rune(s.Kind)), s.Source.Namespace, s.Source.Service, s.Source.Revision, s.Source.Pod, s.Source.Container, s.Source.Node)
-	for _, l := range s.Labels {
-		write(l.Key, l.Value)
-	}
-	return d.Sum64()
 }
 
 // After returns the index of the first sample later than t.

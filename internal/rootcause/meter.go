@@ -67,13 +67,7 @@ func readMeters(series []telemetry.Series) map[uint64]*meter {
 		if _, ok := metrics[s.Name]; !ok || s.Source.Service == "" || s.Source.Container == "POD" {
 			continue
 		}
-		key := uint64(s.Kind)
-		for _, part := range [...]string{s.Name, s.Source.Namespace, s.Source.Service, s.Source.Revision, s.Source.Pod, s.Source.Container, s.Source.Node} {
-			key = mix(key, hash(part))
-		}
-		for _, l := range s.Labels {
-			key = mix(key, hash(l.Value))
-		}
+		key := s.ID()
 		m := meters[key]
 		if m == nil {
 			m = &meter{Metric: s.Name, Source: *s.Source, Delta: s.Kind == telemetry.Delta}

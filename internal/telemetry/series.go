@@ -1,5 +1,7 @@
 package telemetry
 
+import "github.com/cespare/xxhash/v2"
+
 // SeriesKind says how the samples of a series relate to each other.
 type SeriesKind uint8
 
@@ -18,6 +20,23 @@ type Series struct {
 	Labels  Labels  // those that Source does not hold
 	Kind    SeriesKind
 	Samples []Sample
+}
+
+// ID returns a hash of all but the samples, which the pieces of one series share. Stores hold it, so it never changes.
+func (s *Series) ID() uint64 {
+	var d xxhash.Digest
+	d.Reset()
+	write := func(fields ...string) {
+		for _, field := range fields {
+			_, _ = d.WriteString(field) // it cannot fail
+			_, _ = d.WriteString("\x00")
+		}
+	}
+	write(s.Name, string(rune(s.Kind)), s.Source.Namespace, s.Source.Service, s.Source.Revision, s.Source.Pod, s.Source.Container, s.Source.Node)
+	for _, l := range s.Labels {
+		write(l.Key, l.Value)
+	}
+	return d.Sum64()
 }
 
 // A Sample is a finite value at a time.

@@ -147,7 +147,7 @@ type Match struct {
 	Level telemetry.Severity
 }
 
-// Match finds a record's template. Where the record states no level, its text may.
+// Match finds a record's template.
 // A line that a release has moved is still known by its words.
 func (m *Matcher) Match(record *telemetry.Log) Match {
 	var l line

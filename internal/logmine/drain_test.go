@@ -22,6 +22,7 @@ func TestMine(t *testing.T) {
 		"12:00:01 ERROR cannot reach 10.0.0.7:5432", `{"level":"warn","msg":"slow query"}`,
 		"cart.go:10 took 3ms", "cart.go:20 took 5ms", "Cart#7 stops are [leeds, york]", "Cart#7 stops are [leeds]",
 	)
+	lines[2].Severity, lines[3].Severity = telemetry.Error+4, telemetry.Warn
 	want := []Template{
 		{"cart", telemetry.Info, "Cart#7", "Cart stops are leeds"},
 		{"cart", telemetry.Info, "cart.go:10", "cart go took"},

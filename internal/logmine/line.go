@@ -55,18 +55,10 @@ func (l *line) read(record *telemetry.Log) {
 			l.n++
 		}
 	}
-	l.level = record.Severity
-	for i := 0; l.level == 0 && i < min(l.n, 6); i++ {
-		if i > 0 && (l.words[i-1] == "level" || l.words[i-1] == "severity") {
-			l.level = levelNamed(strings.ToUpper(l.words[i]))
-		} else {
-			l.level = levelNamed(l.words[i])
-		}
-	}
 	switch {
-	case l.level >= telemetry.Error:
+	case record.Severity >= telemetry.Error:
 		l.level = telemetry.Error
-	case l.level >= telemetry.Warn:
+	case record.Severity >= telemetry.Warn:
 		l.level = telemetry.Warn
 	default:
 		l.level = telemetry.Info
@@ -86,18 +78,6 @@ func siteEnding(text string, number int) string {
 }
 
 var sourceFiles = map[string]bool{".go": true, ".java": true, ".kt": true, ".py": true, ".js": true, ".ts": true, ".rs": true, ".rb": true, ".cs": true, ".cc": true}
-
-func levelNamed(word string) telemetry.Severity {
-	switch word {
-	case "INFO", "DEBUG", "TRACE":
-		return telemetry.Info
-	case "WARN", "WARNING":
-		return telemetry.Warn
-	case "ERROR", "FATAL", "SEVERE", "CRITICAL", "panic", "Traceback":
-		return telemetry.Error
-	}
-	return 0
-}
 
 func (l *line) text() string { return valid(strings.Join(l.words[:l.n], " ")) }
 

@@ -162,6 +162,7 @@ func TestErrorsOfNoTrace(t *testing.T) {
 	for second := range 60 {
 		b.Logs = append(b.Logs, telemetry.Log{
 			Time: noon.Add(time.Duration(second) * time.Second), Source: &telemetry.Source{Namespace: "shop", Service: "basket"}, Body: "ERROR cannot renew the lease",
+			Severity: telemetry.Error,
 		})
 	}
 	r := diagnose(trained(), b)

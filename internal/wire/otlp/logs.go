@@ -69,7 +69,7 @@ func level(word string) telemetry.Severity {
 		return telemetry.Info
 	case "WARN", "WARNING":
 		return telemetry.Warn
-	case "ERROR", "ERR", "SEVERE", "CRITICAL", "FATAL", "PANIC":
+	case "ERROR", "ERR", "SEVERE", "CRITICAL", "FATAL", "PANIC", "panic", "Traceback":
 		return telemetry.Error
 	}
 	return 0

@@ -40,6 +40,7 @@ const (
 		{"observedTimeUnixNano":"8","severityText":"Error","body":{"stringValue":"INFO"}},
 		{"timeUnixNano":"9","body":{"kvlistValue":{"values":[{"key":"level","value":{"stringValue":"warn"}}]}}},
 		{"timeUnixNano":"9","body":{"stringValue":"12:00:01 INFO no ERROR"}},
+		{"timeUnixNano":"9","body":{"stringValue":"panic: nil map"}},
 		{"timeUnixNano":"9","body":{"stringValue":"no error here"}}]}]}]}`
 	metrics = `{"resourceMetrics":[{` + resource + `,"scopeMetrics":[{"metrics":[
 		{"name":"cpu","gauge":{"dataPoints":[{"timeUnixNano":"1","asDouble":0.5},{"timeUnixNano":"2","asInt":"2"},
@@ -94,6 +95,7 @@ func TestBothEncodingsOfEachSignal(t *testing.T) {
 			{Time: 8, Source: cart, Body: "INFO", Severity: telemetry.Error},
 			{Time: 9, Source: cart, Body: `{"level":"warn"}`, Severity: telemetry.Warn},
 			{Time: 9, Source: cart, Body: "12:00:01 INFO no ERROR", Severity: telemetry.Info},
+			{Time: 9, Source: cart, Body: "panic: nil map", Severity: telemetry.Error},
 			{Time: 9, Source: cart, Body: "no error here"},
 		}}},
 		{Metrics, metrics, telemetry.Batch{
@@ -147,7 +149,7 @@ func TestDamagedRecordCostsNoOther(t *testing.T) {
 		}
 	}
 	b, err := DecodeJSON(Logs, []byte(strings.Replace(logs, `"7"`, `"-6795364578871345152"`, 1)))
-	if err != nil || len(b.Logs) != 5 || b.Logs[0].Time != 0 {
+	if err != nil || len(b.Logs) != 6 || b.Logs[0].Time != 0 {
 		t.Errorf("with Go's zero time: %+v, %v", b, err)
 	}
 }

@@ -10,9 +10,10 @@ import (
 
 // Compare reports whether the candidate forecasts the recent time at least as well as the current model, which may be nil.
 // It judges the targets that both know by cross-entropy, which a quiet period can show too, and allows 2% for chance.
+// A quiet period always favours the model that has seen fewer outages, so it also allows odds of 20 to 1 against the candidate.
 // Recent time that the candidate has learned from serves only as history, unless there is no other.
 func Compare(candidate, current *Model, recent *telemetry.Batch) (better bool, figures map[string]float64) {
-	const allowance = 1.02
+	const allowance, odds = 1.02, 20
 	figures = candidate.Figures()
 	if current == nil || current.Step != candidate.Step || current.Horizon != candidate.Horizon || !slices.Equal(current.Defining, candidate.Defining) {
 		return true, figures // they answer different questions
@@ -32,14 +33,17 @@ func Compare(candidate, current *Model, recent *telemetry.Batch) (better bool, f
 			labels[t.Name] = grid.Labels(episodes[t.Name], candidate.Horizon)
 		}
 	}
-	figures["candidate_loss"], figures["current_loss"] = candidate.loss(h, grid, labels), current.loss(h, grid, labels)
-	return figures["candidate_loss"] <= allowance*figures["current_loss"], figures
+	ours, steps := candidate.loss(h, grid, labels)
+	theirs, _ := current.loss(h, grid, labels)
+	figures["candidate_loss"], figures["current_loss"] = ours, theirs
+	trials := steps / max(1, float64(candidate.Horizon/candidate.Step)) // the steps of one horizon tell of the same event
+	return ours <= allowance*theirs || (ours-theirs)*trials <= math.Log(odds), figures
 }
 
-// loss returns the mean cross-entropy over the labelled steps.
-func (m *Model) loss(h *History, grid forecast.Grid, labels map[string][]forecast.Label) float64 {
+// loss returns the mean cross-entropy over the labelled steps, and their number.
+func (m *Model) loss(h *History, grid forecast.Grid, labels map[string][]forecast.Label) (mean, n float64) {
 	alerts, _ := m.read(h)
-	var sum, n float64
+	var sum float64
 	for from := 0; from < grid.Len; from += chunk {
 		part := grid.Slice(from, min(from+chunk, grid.Len))
 		for i, probabilities := range m.predictor(alerts, part).probabilities(part) {
@@ -55,5 +59,5 @@ func (m *Model) loss(h *History, grid forecast.Grid, labels map[string][]forecas
 			}
 		}
 	}
-	return sum / max(n, 1)
+	return sum / max(n, 1), n
 }

@@ -161,6 +161,16 @@ func TestCompareRejectsAModelOfSpoiledData(t *testing.T) {
 	}
 }
 
+func TestAQuietDayRejectsNeitherOfTwoSoundModels(t *testing.T) {
+	one, other := plantedModel(), must(learn(planted(2), settings))
+	quiet := &telemetry.Batch{Alerts: []telemetry.Alert{alert("Noise1", "db", plantedMinutes, 5), alert("Noise1", "db", plantedMinutes+24*60, 5)}}
+	for _, pair := range [][2]*Model{{one, other}, {other, one}} {
+		if better, figures := Compare(pair[0], pair[1], quiet); !better {
+			t.Errorf("rejected with a loss of %g against %g", figures["candidate_loss"], figures["current_loss"])
+		}
+	}
+}
+
 func TestNewerFormatsAreRefusedByName(t *testing.T) {
 	_, errModel := Load(map[string][]byte{modelFile: []byte(`{"version":2,"targets":7}`)})
 	_, errCheckpoint := NewTraining(planted(1), settings, must((&Training{progress: progress{Version: 2}}).Checkpoint()))

@@ -53,6 +53,8 @@ func Open(address string) (Bucket, error) {
 		return nil, errors.New("the store is empty: give a folder or s3://bucket/prefix")
 	case !isURL:
 		return Folder(address), nil
+	case strings.Contains(rest, "@"):
+		return nil, errors.New("the store's address holds credentials: write s3://bucket/prefix, and set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
 	case strings.EqualFold(scheme, "s3"):
 		return openS3(rest)
 	}

@@ -136,3 +136,11 @@ func TestOpenSaysWhatIsWrong(t *testing.T) {
 		}
 	}
 }
+
+func TestCredentialsInAnAddressAreRefusedAndNotRepeated(t *testing.T) {
+	for _, address := range []string{"s3://key:hunter2@bucket/prefix", "https://key:hunter2@minio:9000/bucket"} {
+		if _, err := Open(address); err == nil || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%s: %v", address, err)
+		}
+	}
+}

@@ -19,17 +19,13 @@ type cascader struct {
 	history *cascade.History
 }
 
-func (f *cascader) open(ctx context.Context, state *forecastState) (history any, err error) {
+func (f *cascader) open(ctx context.Context, state *forecastState) (history any, policy *forecast.Policy, err error) {
 	f.history = cascade.NewHistory(f.settings.Training.Step)
 	f.model, err = inUse(ctx, f.Pipeline, &f.cascades, modelstore.Cascade, cascade.Load, &state.Outlook)
-	return f.history, err
-}
-
-func (f *cascader) policy() (forecast.Policy, bool) {
-	if f.model == nil {
-		return forecast.Policy{}, false
+	if f.model != nil {
+		policy = &f.model.Policy
 	}
-	return f.model.Policy, true
+	return f.history, policy, err
 }
 
 func (f *cascader) add(b *telemetry.Batch, step time.Duration, at telemetry.Time) error {

@@ -22,10 +22,8 @@ const maxCatchUp = 30
 
 // A forecaster is one kind of forecast, over a history of its own.
 type forecaster interface {
-	// open loads the model in use, if there is one, and returns the history for the stored one to be read into.
-	open(ctx context.Context, state *forecastState) (history any, err error)
-	// policy returns the model's, or false without one.
-	policy() (forecast.Policy, bool)
+	// open loads the model in use, and returns a history for the stored one to be read into. With no model the policy is nil.
+	open(ctx context.Context, state *forecastState) (history any, policy *forecast.Policy, err error)
 	add(b *telemetry.Batch, step time.Duration, at telemetry.Time) error
 	// at forecasts one step.
 	at(state *forecastState, t telemetry.Time, troubles []trouble) (rows []forecast.Row, answers []answer, err error)
@@ -75,7 +73,7 @@ func (p *Pipeline) forecast(ctx context.Context, stage Stage, f forecaster) (Out
 	if wanted, err := p.wanted(ctx, stage, &state.Progress); err != nil || !wanted {
 		return Outcome{}, err
 	}
-	history, err := f.open(ctx, state)
+	history, policy, err := f.open(ctx, state)
 	if err == nil && state.History != "" {
 		if _, err = record.Get(ctx, p.bucket, state.History, history); record.Lost(err) {
 			state.Outlook.Gaps, err = append(state.Outlook.Gaps, "the history was lost: "+err.Error()), nil
@@ -84,9 +82,9 @@ func (p *Pipeline) forecast(ctx context.Context, stage Stage, f forecaster) (Out
 	if err != nil {
 		return Outcome{}, err
 	}
-	policy, trained := f.policy()
+	trained := policy != nil
 	if !trained {
-		policy.Step = p.settings.Training.Step
+		policy = &forecast.Policy{Step: p.settings.Training.Step}
 	}
 
 	var answers []answer
@@ -119,7 +117,7 @@ func (p *Pipeline) forecast(ctx context.Context, stage Stage, f forecaster) (Out
 	}
 	state.Touched, state.Due = now(), forecast.Floor(at.Add(-p.settings.Interval), policy.Step).Add(policy.Step+p.settings.Interval)
 	state.Busy = trained && policy.Silent == "" && (state.Tracker.Standing() || state.Tracker.Now < state.LastNews.Add(policy.Step))
-	state.Outlook.Policy, state.Outlook.Record = policy, state.Tracker.Record
+	state.Outlook.Policy, state.Outlook.Record = *policy, state.Tracker.Record
 	outcome := Outcome{Posted: posts(effects)}
 	if more {
 		state.Due, outcome.Wakes = 0, []Wake{{Type: eventing.GraphScored}}

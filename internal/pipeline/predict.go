@@ -19,17 +19,13 @@ type predictor struct {
 	history *outage.History
 }
 
-func (f *predictor) open(ctx context.Context, state *forecastState) (history any, err error) {
+func (f *predictor) open(ctx context.Context, state *forecastState) (history any, policy *forecast.Policy, err error) {
 	f.history = outage.NewHistory(f.settings.Training.Step)
 	f.model, err = inUse(ctx, f.Pipeline, &f.outages, modelstore.Outage, outage.Load, &state.Outlook)
-	return f.history, err
-}
-
-func (f *predictor) policy() (forecast.Policy, bool) {
-	if f.model == nil {
-		return forecast.Policy{}, false
+	if f.model != nil {
+		policy = &f.model.Policy
 	}
-	return f.model.Policy, true
+	return f.history, policy, err
 }
 
 func (f *predictor) add(b *telemetry.Batch, step time.Duration, _ telemetry.Time) error {

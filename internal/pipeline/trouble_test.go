@@ -90,7 +90,7 @@ func TestFirstBaselinesAreTriedAgainUntilThereIsEnough(t *testing.T) {
 			w.send(&telemetry.Batch{Spans: b.Spans[:1]})
 			time.Sleep(80 * time.Second)
 		}
-		w.settle()
+		w.running.Wait()
 		if state, _ := peek[retrainState](t.Context(), w.reader(), Retrain); state.Used[modelstore.RootCause] == "" || len(w.promoted()) > 0 {
 			t.Fatalf("a few spans should be tried and be too little: %+v, promoted %v", state, w.promoted())
 		}

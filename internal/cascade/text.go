@@ -2,11 +2,11 @@ package cascade
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/epicenter-dev/epicenter/internal/forecast"
+	"github.com/epicenter-dev/epicenter/internal/telemetry"
 )
 
 // String tells a person what was learned, and how well.
@@ -16,12 +16,7 @@ func (m *Model) String() string {
 	fmt.Fprintf(&text, "Cascades: %d faults of %d workloads; forecasts every %v, %v ahead.\n", len(m.Faults), len(m.Workloads), m.Step, m.Horizon)
 	fmt.Fprintf(&text, "Frequent sequences: %d.\n", len(m.Sequences))
 	for _, s := range m.Sequences[:min(len(m.Sequences), shown)] {
-		path := make([]string, len(s.Path))
-		for i, name := range s.Path {
-			quoted := strconv.Quote(name) // so that a terminal does not act on it
-			path[i] = quoted[1 : len(quoted)-1]
-		}
-		fmt.Fprintf(&text, "  %s (%d times, confidence %.2f)\n", strings.Join(path, " → "), s.Support, s.Confidence)
+		fmt.Fprintf(&text, "  %s (%d times, confidence %.2f)\n", telemetry.Printable(strings.Join(s.Path, " → ")), s.Support, s.Confidence)
 	}
 
 	b := m.Backtest

@@ -83,7 +83,7 @@ func printCascades(cmd *cobra.Command, out io.Writer, model *cascade.Model, hist
 }
 
 func printCascadeWarning(out io.Writer, w cascade.Warning) {
-	at, target := w.Time.Format(time.RFC3339), printable(w.Target)
+	at, target := w.Time.Format(time.RFC3339), telemetry.Printable(w.Target)
 	switch {
 	case w.CameTrue:
 		fmt.Fprintf(out, "%s  cleared  %s: it failed, %v after the warning\n", at, target, w.Time.Sub(w.Since))
@@ -93,19 +93,19 @@ func printCascadeWarning(out io.Writer, w cascade.Warning) {
 		return
 	}
 	c := w.Cascade
-	fmt.Fprintf(out, "%s  WARNING  %s may be next: %s\n", at, target, printable(c.Because))
+	fmt.Fprintf(out, "%s  WARNING  %s may be next: %s\n", at, target, telemetry.Printable(c.Because))
 	if c.Origin != "" {
-		fmt.Fprintf(out, "    origin  %s, at %s\n    path    %s\n", printable(c.Origin), c.Began.Format(time.RFC3339), printable(strings.Join(c.Path, " → ")))
+		fmt.Fprintf(out, "    origin  %s, at %s\n    path    %s\n", telemetry.Printable(c.Origin), c.Began.Format(time.RFC3339), telemetry.Printable(strings.Join(c.Path, " → ")))
 	}
 	for _, v := range c.Victims {
-		fmt.Fprintf(out, "    victim  %s, %.0f%%", printable(v.Workload), 100*v.Probability)
+		fmt.Fprintf(out, "    victim  %s, %.0f%%", telemetry.Printable(v.Workload), 100*v.Probability)
 		if v.DelaySeconds > 0 {
-			fmt.Fprintf(out, ", usually %v after %s", time.Duration(v.DelaySeconds)*time.Second, printable(c.Path[len(c.Path)-len(c.Victims)-1]))
+			fmt.Fprintf(out, ", usually %v after %s", time.Duration(v.DelaySeconds)*time.Second, telemetry.Printable(c.Path[len(c.Path)-len(c.Victims)-1]))
 		}
 		fmt.Fprintln(out)
 	}
 	for _, run := range c.Past {
-		fmt.Fprintf(out, "    before  %s  %s\n", run.Onsets[0].Format(time.RFC3339), printable(strings.Join(run.Path, " → ")))
+		fmt.Fprintf(out, "    before  %s  %s\n", run.Onsets[0].Format(time.RFC3339), telemetry.Printable(strings.Join(run.Path, " → ")))
 	}
 	if more := c.Support - len(c.Past); more > 0 {
 		fmt.Fprintf(out, "            and %d more\n", more)
@@ -118,7 +118,7 @@ func printNextVictims(out io.Writer, model *cascade.Model, now telemetry.Time, r
 	var healthy []cascade.Row
 	for _, row := range rows {
 		if row.Faulty {
-			failing = append(failing, printable(row.Target))
+			failing = append(failing, telemetry.Printable(row.Target))
 		} else {
 			healthy = append(healthy, row)
 		}
@@ -132,9 +132,9 @@ func printNextVictims(out io.Writer, model *cascade.Model, now telemetry.Time, r
 	}
 	slices.SortStableFunc(healthy, func(a, b cascade.Row) int { return cmp.Compare(b.Probability, a.Probability) })
 	for _, row := range healthy[:min(len(healthy), shown)] {
-		fmt.Fprintf(out, "  %5.1f%%  %s (usually %.1f%%)", 100*row.Probability, printable(row.Target), 100*row.Usual)
+		fmt.Fprintf(out, "  %5.1f%%  %s (usually %.1f%%)", 100*row.Probability, telemetry.Printable(row.Target), 100*row.Usual)
 		if row.Cascade != nil {
-			fmt.Fprintf(out, ": %s", printable(row.Cascade.Because))
+			fmt.Fprintf(out, ": %s", telemetry.Printable(row.Cascade.Because))
 		}
 		fmt.Fprintln(out)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/epicenter-dev/epicenter/internal/demo"
+	"github.com/epicenter-dev/epicenter/internal/telemetry"
 )
 
 func demoCommand() *cobra.Command {
@@ -23,7 +24,7 @@ diagnose, predict and cascade on what came next. It needs no cluster or network,
 	}
 	keep := cmd.Flags().String("keep", "", "leave the recording and the models in this new `folder`, to run the commands yourself")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
-		folder, last := *keep, "The files and the store are in "+printable(*keep)+": run any of these commands there."
+		folder, last := *keep, "The files and the store are in "+telemetry.Printable(*keep)+": run any of these commands there."
 		if folder == "" {
 			if folder, err = os.MkdirTemp("", "epicenter-demo"); err != nil {
 				return err

@@ -10,7 +10,7 @@ import (
 	"github.com/epicenter-dev/epicenter/internal/cluster"
 	"github.com/epicenter-dev/epicenter/internal/doctor"
 	"github.com/epicenter-dev/epicenter/internal/install"
-	"github.com/epicenter-dev/epicenter/internal/report"
+	"github.com/epicenter-dev/epicenter/internal/telemetry"
 )
 
 func doctorCommand() *cobra.Command {
@@ -60,7 +60,7 @@ With --server it does only the second half, from here. It fails if a link is bro
 			err = found.Write(cmd.OutOrStdout())
 		}
 		if faults := found.Faults(); len(faults) > 0 {
-			return fmt.Errorf("not working: %s", report.Printable(strings.Join(faults, "; ")))
+			return fmt.Errorf("not working: %s", telemetry.Printable(strings.Join(faults, "; ")))
 		}
 		return err
 	}

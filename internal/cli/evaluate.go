@@ -15,6 +15,7 @@ import (
 	"github.com/epicenter-dev/epicenter/internal/outage"
 	"github.com/epicenter-dev/epicenter/internal/report"
 	"github.com/epicenter-dev/epicenter/internal/rootcause"
+	"github.com/epicenter-dev/epicenter/internal/telemetry"
 	"github.com/epicenter-dev/epicenter/internal/training"
 	"github.com/epicenter-dev/epicenter/modelstore"
 )
@@ -118,7 +119,7 @@ func (e *evaluator) learnBaseline(set string) error {
 	if _, err := os.Stat(baseline); errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	fmt.Fprintln(e.cmd.ErrOrStderr(), "training on", printable(baseline))
+	fmt.Fprintln(e.cmd.ErrOrStderr(), "training on", telemetry.Printable(baseline))
 	input, err := readInput(e.cmd, []string{baseline})
 	if err != nil {
 		return err
@@ -136,7 +137,7 @@ func (e *evaluator) forecast(folder string, truth *evaluation.Truth) error {
 	if settings.Step = truth.Step(); !e.cmd.Flags().Changed("horizon") {
 		settings.Horizon = truth.Horizon()
 	}
-	fmt.Fprintln(e.cmd.ErrOrStderr(), "training on", printable(filepath.Join(folder, "train")))
+	fmt.Fprintln(e.cmd.ErrOrStderr(), "training on", telemetry.Printable(filepath.Join(folder, "train")))
 	train, err := readInput(e.cmd, []string{filepath.Join(folder, "train")})
 	if err != nil {
 		return err
@@ -163,7 +164,7 @@ func (e *evaluator) forecast(folder string, truth *evaluation.Truth) error {
 
 func (e *evaluator) explain(folder string, truth *evaluation.Truth, o evaluation.Outcome) {
 	say := func(format string, args ...any) {
-		fmt.Fprintln(e.cmd.ErrOrStderr(), printable(fmt.Sprintf("%s (%s): ", folder, truth.Label)+fmt.Sprintf(format, args...)))
+		fmt.Fprintln(e.cmd.ErrOrStderr(), telemetry.Printable(fmt.Sprintf("%s (%s): ", folder, truth.Label)+fmt.Sprintf(format, args...)))
 	}
 	name := func(c incident.Cause) string {
 		return fmt.Sprintf("%s at %s, %s", report.Subject(c), c.Stage, c.Reason)

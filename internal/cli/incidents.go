@@ -15,6 +15,7 @@ import (
 	"github.com/epicenter-dev/epicenter/internal/incident"
 	"github.com/epicenter-dev/epicenter/internal/pipeline"
 	"github.com/epicenter-dev/epicenter/internal/report"
+	"github.com/epicenter-dev/epicenter/internal/telemetry"
 	"github.com/epicenter-dev/epicenter/internal/web"
 )
 
@@ -48,7 +49,7 @@ Expected means a real change that is no fault, and should become the usual. A la
 		RunE: func(cmd *cobra.Command, args []string) error {
 			verdict := web.Judgement{Verdict: incident.Verdict(strings.ToLower(args[1]))}
 			return ask(cmd, r, http.MethodPost, "/incidents/"+url.PathEscape(args[0])+"/feedback", verdict, func(given eventing.Feedback) error {
-				_, err := fmt.Fprintln(cmd.OutOrStdout(), printable(fmt.Sprintf("%s is marked %s.", given.Incident, given.Verdict)))
+				_, err := fmt.Fprintln(cmd.OutOrStdout(), telemetry.Printable(fmt.Sprintf("%s is marked %s.", given.Incident, given.Verdict)))
 				return err
 			})
 		},
@@ -79,10 +80,10 @@ func listIncidents(cmd *cobra.Command, r reader, page web.Incidents) error {
 		if inc.Verdict != "" {
 			cause += fmt.Sprintf(" (marked %s)", inc.Verdict)
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", printable(inc.ID), printable(string(inc.State)), inc.Began.UTC().Format(time.DateTime), affected, printable(cause))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", telemetry.Printable(inc.ID), telemetry.Printable(string(inc.State)), inc.Began.UTC().Format(time.DateTime), affected, telemetry.Printable(cause))
 	}
 	if page.Next != "" {
-		defer fmt.Fprintf(cmd.ErrOrStderr(), "There are more: add --before %s\n", printable(page.Next))
+		defer fmt.Fprintf(cmd.ErrOrStderr(), "There are more: add --before %s\n", telemetry.Printable(page.Next))
 	}
 	return table.Flush()
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/epicenter-dev/epicenter/internal/report"
 	"github.com/epicenter-dev/epicenter/internal/telemetry"
 	"github.com/epicenter-dev/epicenter/internal/wire"
 )
@@ -60,8 +59,6 @@ func printSkips(out io.Writer, prefix string, skips []telemetry.Skip) {
 		if s.Count > 1 {
 			times = fmt.Sprintf(" (%s in all)", humanize.Comma(int64(s.Count)))
 		}
-		fmt.Fprintf(out, "%s%s: %s%s\n", prefix, printable(s.Where), printable(s.Cause), times)
+		fmt.Fprintf(out, "%s%s: %s%s\n", prefix, telemetry.Printable(s.Where), telemetry.Printable(s.Cause), times)
 	}
 }
-
-var printable = report.Printable

@@ -107,5 +107,5 @@ func abridge(names []string) string {
 	if len(names) > most {
 		names = append(names[:most], "…")
 	}
-	return printable(strings.Join(names, ", "))
+	return telemetry.Printable(strings.Join(names, ", "))
 }

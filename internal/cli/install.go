@@ -13,8 +13,8 @@ import (
 
 	"github.com/epicenter-dev/epicenter/internal/cluster"
 	"github.com/epicenter-dev/epicenter/internal/install"
-	"github.com/epicenter-dev/epicenter/internal/report"
 	"github.com/epicenter-dev/epicenter/internal/settings"
+	"github.com/epicenter-dev/epicenter/internal/telemetry"
 )
 
 type installer struct {
@@ -121,7 +121,7 @@ func (in *installer) applyTo(cmd *cobra.Command, c install.Cluster) (err error) 
 		ctx, cancel := context.WithTimeout(ctx, in.timeout)
 		defer cancel()
 		if err := c.Wait(ctx, wanted); err != nil {
-			return errors.New(report.Printable(err.Error()))
+			return errors.New(telemetry.Printable(err.Error()))
 		}
 	}
 	fmt.Fprintf(cmd.OutOrStdout(), "Epicenter is installed in %s, at %s.\nNext, see what it still needs: epicenter doctor -n %[1]s\n",

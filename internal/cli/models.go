@@ -15,6 +15,7 @@ import (
 	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
+	"github.com/epicenter-dev/epicenter/internal/telemetry"
 	"github.com/epicenter-dev/epicenter/internal/training"
 	"github.com/epicenter-dev/epicenter/modelstore"
 )
@@ -101,7 +102,7 @@ func (r modelsRun) list() error {
 	table := tabwriter.NewWriter(r.OutOrStdout(), 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "KIND\tVERSION\tTRAINED (UTC)\tDATA\tSTATE")
 	for _, m := range all {
-		fmt.Fprintf(table, "%s\t%d\t%s\t%s\t%s\n", m.Kind, m.Version, minute(m.Created), dataPeriod(&m.Model), printable(m.State()))
+		fmt.Fprintf(table, "%s\t%d\t%s\t%s\t%s\n", m.Kind, m.Version, minute(m.Created), dataPeriod(&m.Model), telemetry.Printable(m.State()))
 	}
 	return table.Flush()
 }
@@ -121,7 +122,7 @@ func (r modelsRun) show() error {
 	table := tabwriter.NewWriter(r.OutOrStdout(), 0, 0, 2, ' ', 0)
 	fmt.Fprintf(table, "%s version %d\ntrained\t%s UTC\ndata\t%s\nsettings\t%s\n", m.Kind, m.Version, minute(m.Created), dataPeriod(m), settings)
 	for _, name := range slices.Sorted(maps.Keys(m.Figures)) {
-		fmt.Fprintf(table, "%s\t%.4g\n", printable(name), m.Figures[name])
+		fmt.Fprintf(table, "%s\t%.4g\n", telemetry.Printable(name), m.Figures[name])
 	}
 	return table.Flush()
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/epicenter-dev/epicenter/internal/paging"
+	"github.com/epicenter-dev/epicenter/internal/telemetry"
 	"github.com/epicenter-dev/epicenter/internal/web"
 )
 
@@ -35,7 +36,7 @@ func muteCommand() *cobra.Command {
 		Use: "remove ID", Short: "End a mute", Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return ask(cmd, r, http.MethodDelete, "/mutes/"+url.PathEscape(args[0]), nil, func(m paging.Mute) error {
-				_, err := fmt.Fprintf(cmd.OutOrStdout(), "Mute %s has ended.\n", printable(m.ID))
+				_, err := fmt.Fprintf(cmd.OutOrStdout(), "Mute %s has ended.\n", telemetry.Printable(m.ID))
 				return err
 			})
 		},
@@ -75,8 +76,8 @@ func printMutes(cmd *cobra.Command, mutes ...paging.Mute) error {
 	table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "ID\tSERVICE\tREASON\tFROM (UTC)\tUNTIL (UTC)\tCOMMENT")
 	for _, m := range mutes {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", printable(m.ID), printable(cmp.Or(m.Service, "*")), printable(cmp.Or(m.Reason, "*")),
-			m.From.Format(time.DateTime), m.Until.Format(time.DateTime), printable(m.Comment))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", telemetry.Printable(m.ID), telemetry.Printable(cmp.Or(m.Service, "*")), telemetry.Printable(cmp.Or(m.Reason, "*")),
+			m.From.Format(time.DateTime), m.Until.Format(time.DateTime), telemetry.Printable(m.Comment))
 	}
 	return table.Flush()
 }

@@ -95,7 +95,7 @@ func explainLatest(model *outage.Model, history *outage.History, target string, 
 	if !ok {
 		var known []string
 		for _, t := range model.Targets {
-			known = append(known, printable(t.Name))
+			known = append(known, telemetry.Printable(t.Name))
 		}
 		return e, fmt.Errorf("the model has seen no outage of %q, only of %s", target, strings.Join(known, ", "))
 	}
@@ -134,7 +134,7 @@ func printOutageWarnings(cmd *cobra.Command, out io.Writer, model *outage.Model,
 	fmt.Fprintf(out, "Likeliest %s %s:\n", question, tracker.Now.UTC().Format(time.RFC3339))
 	slices.SortStableFunc(last, func(a, b outage.Row) int { return cmp.Compare(b.Probability, a.Probability) })
 	for _, row := range last[:min(shown, len(last))] {
-		fmt.Fprintf(out, "  %5.1f%%  %s (usually %.1f%%)\n", 100*row.Probability, printable(row.Target), 100*row.Usual)
+		fmt.Fprintf(out, "  %5.1f%%  %s (usually %.1f%%)\n", 100*row.Probability, telemetry.Printable(row.Target), 100*row.Usual)
 	}
 	fmt.Fprintln(out, model.Policy)
 	// With no outages in the input, every warning would look false.
@@ -145,7 +145,7 @@ func printOutageWarnings(cmd *cobra.Command, out io.Writer, model *outage.Model,
 }
 
 func printOutageWarning(out io.Writer, w outage.Warning) {
-	at, target := w.Time.Format(time.RFC3339), printable(w.Target)
+	at, target := w.Time.Format(time.RFC3339), telemetry.Printable(w.Target)
 	switch {
 	case w.State == forecast.Raised:
 		fmt.Fprintf(out, "%s  WARNING  %s: %.1f%% chance of an outage (usually %.1f%%)\n", at, target, 100*w.Probability, 100*w.Usual)

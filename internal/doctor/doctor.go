@@ -7,7 +7,7 @@ import (
 	"slices"
 	"text/tabwriter"
 
-	"github.com/epicenter-dev/epicenter/internal/report"
+	"github.com/epicenter-dev/epicenter/internal/telemetry"
 )
 
 // A State is how a link stands.
@@ -47,7 +47,7 @@ func (r Report) Faults() (links []string) {
 
 // Write prints the report for a person.
 func (r Report) Write(w io.Writer) error {
-	clean := report.Printable
+	clean := telemetry.Printable
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	for _, c := range r.Checks {
 		fmt.Fprintf(table, "%s\t%s\t%s\n", clean(string(c.State)), clean(c.Link), clean(c.Seen))

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/epicenter-dev/epicenter/internal/report"
+	"github.com/epicenter-dev/epicenter/internal/telemetry"
 )
 
 // Results gathers all the cases of a folder. Its zero value is empty.
@@ -77,10 +77,10 @@ func (s Summary) Write(w io.Writer) error {
 		rows, notes := []string{"history\tAUC\tAP\tbase rate\tF1 of steps\tF1 of warnings\tforeseen\tmissed\tfalse\tlead s"}, ""
 		for _, name := range slices.Sorted(maps.Keys(s.Forecasts)) {
 			f := s.Forecasts[name]
-			rows = append(rows, fmt.Sprintf("%s\t%.3f\t%.3f\t%.3f\t%.1f\t%.1f\t%d\t%d\t%d\t%.1f", report.Printable(name),
+			rows = append(rows, fmt.Sprintf("%s\t%.3f\t%.3f\t%.3f\t%.1f\t%.1f\t%d\t%d\t%d\t%.1f", telemetry.Printable(name),
 				f.AUC, f.AP, f.BaseRate, 100*f.StepF1, 100*f.F1, f.Record.Hits, f.Record.Misses, f.Record.FalseAlarms, f.LeadSeconds))
 			if f.Silent != "" {
-				notes += fmt.Sprintf("%s raises no warnings: %s\n", report.Printable(name), f.Silent)
+				notes += fmt.Sprintf("%s raises no warnings: %s\n", telemetry.Printable(name), f.Silent)
 			}
 		}
 		parts = append(parts, table(rows)+notes)
@@ -97,7 +97,7 @@ func (f Figures) row(label string) string {
 		return fmt.Sprintf("%.1f", *x*scale)
 	}
 	return strings.Join([]string{
-		report.Printable(label), fmt.Sprint(f.Cases), number(f.Top1, 100), number(f.Top1Service, 100), number(f.Noticed, 100), number(f.Detect, 1),
+		telemetry.Printable(label), fmt.Sprint(f.Cases), number(f.Top1, 100), number(f.Top1Service, 100), number(f.Noticed, 100), number(f.Detect, 1),
 		fmt.Sprint(f.Graphs), number(f.HR, 100), number(f.NDCG, 100), number(f.WideHR, 100), number(f.WideNDCG, 100), number(f.AloneHR, 100),
 	}, "\t")
 }

@@ -2,21 +2,15 @@ package outage
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
 	"time"
 	"unicode"
 
 	"github.com/epicenter-dev/epicenter/internal/forecast"
+	"github.com/epicenter-dev/epicenter/internal/telemetry"
 )
 
 func stamp(t time.Time) string { return t.Format(time.RFC3339) }
-
-// plain escapes what a terminal would act on.
-func plain(text string) string {
-	quoted := strconv.QuoteToGraphic(text)
-	return quoted[1 : len(quoted)-1]
-}
 
 // String tells a person what was learned, and how well.
 func (m *Model) String() string {
@@ -33,7 +27,7 @@ func (m *Model) String() string {
 		if s := t.Specialist; s == nil {
 			pooledOnly++
 		} else if listed++; listed <= shown {
-			fmt.Fprintf(&text, "  %s: %d outages; %v, %d signals, %d trees\n", plain(t.Name), t.Episodes, s.design, len(s.Signals), s.Trees)
+			fmt.Fprintf(&text, "  %s: %d outages; %v, %d signals, %d trees\n", telemetry.Printable(t.Name), t.Episodes, s.design, len(s.Signals), s.Trees)
 		}
 	}
 	if listed > shown {
@@ -60,26 +54,26 @@ func (a Activity) String() string {
 	}
 	text := fmt.Sprintf("%d fired, %d still firing, the latest at %s", a.Alerts, a.Firing, stamp(a.Latest))
 	if a.Instance != "" {
-		text += " on " + plain(a.Instance)
+		text += " on " + telemetry.Printable(a.Instance)
 	}
 	return text
 }
 
 // String names the signal and its effect.
 func (d Driver) String() string {
-	return fmt.Sprintf("%s: %v; without it, %.1f%%", plain(d.Signal), d.Activity, 100*d.Without)
+	return fmt.Sprintf("%s: %v; without it, %.1f%%", telemetry.Printable(d.Signal), d.Activity, 100*d.Without)
 }
 
 // String lists each neighbour, with its own neighbours beneath it.
 func (e Explanation) String() string {
 	var text strings.Builder
 	if e.Start.IsZero() {
-		fmt.Fprintf(&text, "Related to outages of %s:\n", plain(e.Target))
+		fmt.Fprintf(&text, "Related to outages of %s:\n", telemetry.Printable(e.Target))
 	} else {
-		fmt.Fprintf(&text, "Related to the outage of %s that began at %s:\n", plain(e.Target), stamp(e.Start))
+		fmt.Fprintf(&text, "Related to the outage of %s that began at %s:\n", telemetry.Printable(e.Target), stamp(e.Start))
 	}
 	line := func(indent string, n Neighbour) {
-		fmt.Fprintf(&text, "%s%s (correlation %.2f, in %.0f%% of resamples)", indent, plain(n.To), n.Correlation, 100*n.Stability)
+		fmt.Fprintf(&text, "%s%s (correlation %.2f, in %.0f%% of resamples)", indent, telemetry.Printable(n.To), n.Correlation, 100*n.Stability)
 		if !e.Start.IsZero() {
 			fmt.Fprintf(&text, ": %v", n.Activity)
 		}
@@ -123,7 +117,7 @@ func (e Explanation) mermaid() string {
 // entities writes all that Mermaid, Markdown or HTML might act on as Mermaid's numbered entities.
 func entities(label string) string {
 	var text strings.Builder
-	for _, c := range plain(label) {
+	for _, c := range telemetry.Printable(label) {
 		if unicode.IsLetter(c) || unicode.IsDigit(c) || strings.ContainsRune(" -./", c) {
 			text.WriteRune(c)
 		} else {

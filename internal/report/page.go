@@ -4,12 +4,12 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strconv"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
 	"golang.org/x/term"
+
+	"github.com/epicenter-dev/epicenter/internal/telemetry"
 )
 
 const margin = "             " // under a row's label
@@ -33,14 +33,6 @@ func newPage(w io.Writer) *page {
 	return p
 }
 
-// Printable quotes text that a terminal would otherwise act on.
-func Printable(text string) string {
-	if strings.ContainsFunc(text, func(c rune) bool { return !unicode.IsGraphic(c) || c == unicode.ReplacementChar }) {
-		return strconv.Quote(text)
-	}
-	return text
-}
-
 func (p *page) flush() error {
 	_, err := io.WriteString(p.out, p.text.String())
 	return err
@@ -52,7 +44,7 @@ func (p *page) blank() {
 }
 
 func (p *page) heading(text string) {
-	if text = Printable(text); p.bold {
+	if text = telemetry.Printable(text); p.bold {
 		text = "\x1b[1m" + text + "\x1b[0m"
 	}
 	p.text.WriteString(text + "\n")
@@ -74,7 +66,7 @@ func (p *page) row(label, text string) {
 }
 
 func (p *page) verbatim(label, text string) {
-	p.text.WriteString(p.lead(label) + Printable(text) + "\n")
+	p.text.WriteString(p.lead(label) + telemetry.Printable(text) + "\n")
 }
 
 // command is never wrapped, so that it can be copied.
@@ -96,7 +88,7 @@ func (p *page) quotation(text string) {
 func (p *page) paragraph(first, rest, text string) {
 	line, empty := first, true
 	for word := range strings.FieldsSeq(text) {
-		switch word = Printable(word); {
+		switch word = telemetry.Printable(word); {
 		case empty:
 			line, empty = line+word, false
 		case utf8.RuneCountInString(line)+1+utf8.RuneCountInString(word) > p.width:

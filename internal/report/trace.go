@@ -9,6 +9,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/epicenter-dev/epicenter/internal/incident"
+	"github.com/epicenter-dev/epicenter/internal/telemetry"
 )
 
 // Trace prints a trace's suspects, and then its tree with their ranks in the margin.
@@ -40,9 +41,9 @@ func Trace(w io.Writer, t *incident.Trace) error {
 		if s.Failed {
 			outcome = joined(" ", "FAILED", strings.TrimPrefix(fmt.Sprint(s.Status), "0"), s.Message)
 		}
-		fmt.Fprintf(&p.text, columns, rank, Seconds(s.Seconds), Seconds(s.Own), indent, Printable(joined("  ", Actor(s), s.Name, outcome)))
+		fmt.Fprintf(&p.text, columns, rank, Seconds(s.Seconds), Seconds(s.Own), indent, telemetry.Printable(joined("  ", Actor(s), s.Name, outcome)))
 		for _, line := range s.Lines {
-			fmt.Fprintf(&p.text, columns, "", "", "", indent+" │ ", Printable(line))
+			fmt.Fprintf(&p.text, columns, "", "", "", indent+" │ ", telemetry.Printable(line))
 		}
 	}
 	return p.flush()

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/epicenter-dev/epicenter/eventing"
-	"github.com/epicenter-dev/epicenter/internal/report"
+	"github.com/epicenter-dev/epicenter/internal/telemetry"
 )
 
 // A Client calls the API, on a server or in this process.
@@ -66,7 +66,7 @@ func (c *Client) Call(ctx context.Context, method, path string, in, out any) err
 		return fmt.Errorf("%s wants its read token: set EPICENTER_READ_TOKEN to it", request.URL.Host)
 	case reply.StatusCode != http.StatusOK && strings.HasPrefix(reply.Header.Get("Content-Type"), "text/plain"):
 		text, _ := io.ReadAll(io.LimitReader(reply.Body, maxRequest)) // as much as came
-		return errors.New(report.Printable(strings.TrimSpace(string(text))))
+		return errors.New(telemetry.Printable(strings.TrimSpace(string(text))))
 	case reply.StatusCode != http.StatusOK || json.NewDecoder(reply.Body).Decode(out) != nil:
 		return fmt.Errorf("%s answered %d, and not as Epicenter does: give --server the address of its page, with no path", request.URL.Host, reply.StatusCode)
 	}

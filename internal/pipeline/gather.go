@@ -169,8 +169,23 @@ func (c *chronicle) add(b *telemetry.Batch) {
 
 func (c *chronicle) batch() *telemetry.Batch {
 	b := c.rest
-	b.Alerts, b.Outages, b.Faults, b.Series = unique(b.Alerts), unique(b.Outages), unique(b.Faults), c.metrics.Sorted()
+	intervalEnd := func(i *telemetry.Interval) *telemetry.Time { return &i.End }
+	b.Alerts = settled(b.Alerts, func(a *telemetry.Alert) *telemetry.Time { return &a.End })
+	b.Outages, b.Faults, b.Series = settled(b.Outages, intervalEnd), settled(b.Faults, intervalEnd), c.metrics.Sorted()
 	return &b
+}
+
+// settled drops repeats, and the notices that an episode was open once its end is known.
+// Those would otherwise overlap every later period.
+func settled[T comparable](episodes []T, end func(*T) *telemetry.Time) []T {
+	ended := map[T]bool{}
+	for _, episode := range episodes {
+		if *end(&episode) != 0 {
+			*end(&episode) = 0
+			ended[episode] = true
+		}
+	}
+	return unique(slices.DeleteFunc(episodes, func(episode T) bool { return ended[episode] }))
 }
 
 // unique keeps the first of equal values.

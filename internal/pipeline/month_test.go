@@ -4,8 +4,10 @@ package pipeline
 
 import (
 	"flag"
+	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -49,7 +51,8 @@ func TestLongMonth(t *testing.T) {
 		w := newWorld(t, 1, mishaps{})
 		w.settings.KeepHistory = time.Duration(*days) * 24 * time.Hour / 4
 		app := month(rand.New(rand.NewPCG(*monthSeed, 0)))
-		var stored []int64 // MiB at the end of each day
+		var drift []time.Time // when it was reported
+		var stored []int64    // MiB at the end of each day
 		for quarter := range *days * 96 {
 			time.Sleep(time.Until(sample.Epoch.Add(time.Duration(quarter) * SweepInterval).UTC()))
 			if quarter%4 == 0 {
@@ -57,6 +60,9 @@ func TestLongMonth(t *testing.T) {
 			}
 			w.sweep()
 			if quarter%96 == 95 {
+				if status, _ := w.reader().Status(t.Context()); strings.Contains(fmt.Sprint(status.Gaps), drifting+" has drifted") {
+					drift = append(drift, time.Now())
+				}
 				entries, _ := w.store.List(t.Context(), "")
 				var bytes int64
 				for _, e := range entries {
@@ -84,7 +90,6 @@ func TestLongMonth(t *testing.T) {
 			}
 		}
 		var wrong int
-		var drift []time.Time
 		for i, inc := range opened {
 			if inc.Version > 1 || right[inc.ID] {
 				continue
@@ -98,11 +103,12 @@ func TestLongMonth(t *testing.T) {
 		slices.Sort(delays)
 		promoted, _ := told[eventing.Model](w, eventing.ModelPromoted)
 		rejected, _ := told[eventing.Model](w, eventing.ModelRejected)
-		for _, m := range rejected {
-			t.Logf("rejected: %s %v %v", m.Kind, m.To, m.Figures)
+		verdicts := map[string]int{}
+		for _, m := range slices.Concat(promoted, rejected) {
+			verdicts[fmt.Sprint(m.Kind, " promoted: ", m.Reason == "")]++
 		}
-		t.Logf("%d of %d faults diagnosed, after %v; %d false incidents; the drift reported %d times, at %v; %d models promoted and %d rejected; MiB by day: %v",
-			len(delays), len(app.Faults), delays, wrong, len(drift), drift[:min(3, len(drift))], len(promoted), len(rejected), stored)
+		t.Logf("%d of %d faults diagnosed, after %v; %d false incidents; the drift reported %d times, at %v; models %v; MiB by day: %v",
+			len(delays), len(app.Faults), delays, wrong, len(drift), drift[:min(3, len(drift))], verdicts, stored)
 
 		if 10*len(delays) < 9*len(app.Faults) || wrong > *days {
 			t.Error("too many faults were missed, or incidents false")

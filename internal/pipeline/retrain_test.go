@@ -138,3 +138,12 @@ func TestDataSpoiledByAnOutageIsRejected(t *testing.T) {
 		}
 	})
 }
+
+func TestAnEndedEpisodeIsNotInALaterPeriod(t *testing.T) {
+	c := newChronicle(time.Minute)
+	c.add(&telemetry.Batch{Faults: []telemetry.Interval{{Target: "a", Start: 10}, {Target: "b", Start: 10}}})
+	c.add(&telemetry.Batch{Faults: []telemetry.Interval{{Target: "a", Start: 10, End: 20}}})
+	if got := c.batch().Between(30, 40).Faults; !slices.Equal(got, []telemetry.Interval{{Target: "b", Start: 10}}) {
+		t.Errorf("got %v", got)
+	}
+}

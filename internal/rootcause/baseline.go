@@ -2,6 +2,7 @@ package rootcause
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"slices"
 	"time"
@@ -63,6 +64,9 @@ type timing struct {
 	Total  band          `json:"total"`
 	Anchor time.Duration `json:"anchor,omitempty"` // the median own time when first well known, moved only by releases
 	Idle   int           `json:"idle,omitempty"`   // trainings since it was last seen
+	Drift  string        `json:"drift,omitempty"`  // says so, if it has drifted and this is its baseline from before
+
+	shrink float64 // what takes a drifted time back to that baseline, while training
 }
 
 // usual is the band of the own time, but with the median from before any drift.
@@ -176,7 +180,7 @@ func (m *Model) learnTimings(graphs []callgraph.Graph) {
 				t.Of = s.first.Op.Workload()
 			}
 			if !s.pooled && (floor == warmFloor || s.first.Op.Role == callgraph.Platform) {
-				t = m.anchored(t, key, floor)
+				t = m.anchored(t, key, s.first.Op, floor)
 			}
 			m.Timings[key] = t
 		}
@@ -185,7 +189,7 @@ func (m *Model) learnTimings(graphs []callgraph.Graph) {
 
 // anchored ties a new baseline to the one in use. Only the step across a release moves the anchor, and the limit stays
 // with the anchor, so that many small steps add up to an incident.
-func (m *Model) anchored(t timing, key uint64, floor time.Duration) timing {
+func (m *Model) anchored(t timing, key uint64, op *callgraph.Operation, floor time.Duration) timing {
 	var before timing
 	current := m.Settings.Current
 	if current != nil && !slices.Contains(m.Settings.Expected, t.Of) {
@@ -199,11 +203,39 @@ func (m *Model) anchored(t timing, key uint64, floor time.Duration) timing {
 	case current.Revisions[t.Of] != m.Revisions[t.Of] && t.Own.Median <= before.Own.Limit:
 		t.Anchor = max(1, t.Anchor+t.Own.Median-before.Own.Median)
 	}
+	if t.drifted() { // the rest of the model may still be renewed
+		before.Idle, before.shrink = 0, float64(before.Own.Median)/float64(t.Own.Median)
+		before.Drift = fmt.Sprintf("%s has drifted from %s to %s in %s, which is not learned as usual", t.Of, short(t.Anchor), short(t.Own.Median), op.Name)
+		return before
+	}
 	if t.Anchor > 0 && t.Own.Median > t.Anchor {
 		scaled := time.Duration(float64(t.Own.Limit-floor) * float64(t.Anchor) / float64(t.Own.Median))
 		t.Own.Limit = max(scaled, t.Own.Median) + floor
 	}
 	return t
+}
+
+// undoDrift takes the times that have drifted back to their baselines, so that neither the counts nor the network learn them.
+func (m *Model) undoDrift(graphs []callgraph.Graph) {
+	for gi := range graphs {
+		g := &graphs[gi]
+		for i := range g.Nodes {
+			if n, shrink := &g.Nodes[i], m.Timings[timingKey(&g.Nodes[i], calleeOf(g, i))].shrink; shrink > 0 {
+				n.Own = time.Duration(float64(n.Own) * shrink)
+			}
+		}
+	}
+}
+
+// drifts describes the operations that have slowly become slower.
+func (m *Model) drifts() (all []string) {
+	for _, t := range m.Timings {
+		if t.Drift != "" {
+			all = append(all, t.Drift)
+		}
+	}
+	slices.Sort(all)
+	return all
 }
 
 // inherit keeps the baselines of what was too quiet to be learned this time.

@@ -16,7 +16,8 @@ const (
 
 // Compare reports whether the candidate may replace the current model, which may be nil. On recent healthy data that
 // neither has seen, it must raise no more false alarms, and rank planted faults as well. And it must not have learned
-// a fault: the current model finds nothing wrong in its data or in the recent, and no operation has drifted.
+// a fault: the current model finds nothing wrong in its data or in the recent. A slow drift is no reason to refuse it,
+// since it keeps the earlier baseline of what has drifted.
 func Compare(candidate, current *Model, recent *telemetry.Batch) (better bool, figures map[string]float64) {
 	graphs, loose := graphsOf(recent), callgraph.Loose(recent.Logs)
 	ours := candidate.examine(graphs, loose, recent.Series, candidate)
@@ -29,18 +30,10 @@ func Compare(candidate, current *Model, recent *telemetry.Batch) (better bool, f
 	}
 	theirs := current.examine(graphs, loose, recent.Series, candidate)
 	spoiled := slices.Compact(slices.Sorted(slices.Values(slices.Concat(candidate.Spoiled, theirs.troubled))))
-	drifted := 0
-	for key, t := range candidate.Timings {
-		before, ok := current.Timings[key]
-		slower := ok && t.Anchor > 0 && t.Anchor != t.Own.Median && before.Count >= wellKnown && t.Own.Median > before.Own.Limit
-		if t.Count >= wellKnown && (t.drifted() || slower) {
-			drifted++
-		}
-	}
 	allowed := tolerance + 2/float64(max(1, min(plantedFaults, len(graphs))))
 	figures["current_false_alarm_share"], figures["current_planted_first"] = theirs.flagged, theirs.first
-	figures["faulty_services"], figures["drifted_operations"] = float64(len(spoiled)), float64(drifted)
-	return len(spoiled) == 0 && drifted == 0 && len(ours.troubled) == 0 &&
+	figures["faulty_services"], figures["drifted_operations"] = float64(len(spoiled)), float64(len(candidate.drifts()))
+	return len(spoiled) == 0 && len(ours.troubled) == 0 &&
 		ours.flagged <= theirs.flagged+allowed && ours.first >= theirs.first-allowed &&
 		candidate.failedShare() <= current.failedShare()+tolerance, figures
 }

@@ -40,6 +40,8 @@ func Rank(m *Model, s *Summary) Ranking {
 	if len(s.Unknown) > 0 {
 		r.Gaps = append(r.Gaps, "no baseline yet for "+strings.Join(sortedKeys(s.Unknown), ", "))
 	}
+	drifts := m.drifts()
+	r.Gaps = append(r.Gaps, drifts[:min(len(drifts), 3)]...)
 	if s.Unscored > 0 {
 		r.Gaps = append(r.Gaps, fmt.Sprintf("the network failed on %d requests, which baselines alone judged", s.Unscored))
 	}

@@ -59,8 +59,9 @@ func NewTraining(data *telemetry.Batch, s Settings, checkpoint []byte) (*Trainin
 	if err := m.prepare(); err != nil {
 		return nil, err
 	}
-	m.learnCounts(t.graphs, t.loose)
 	m.Spoiled = m.troubled(s.Current, Summarize(s.Current, t.graphs, t.loose, data.Series))
+	m.undoDrift(t.graphs)
+	m.learnCounts(t.graphs, t.loose)
 	if !s.uses(Network) {
 		return t, nil
 	}

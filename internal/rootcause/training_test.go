@@ -136,8 +136,8 @@ func TestASlowDriftIsReportedAndNeverLearned(t *testing.T) {
 		}
 		at = at.Add(24 * time.Hour)
 	}
-	if promotions < 2 || promotions > 5 {
-		t.Errorf("%d of 8 candidates were promoted, want those of the first days", promotions)
+	if drifts := current.drifts(); promotions < 4 || len(drifts) == 0 || !strings.Contains(drifts[0], "payments has drifted") {
+		t.Errorf("%d of 8 candidates were promoted, and the last says %q", promotions, drifts)
 	}
 	expect(t, diagnose(current, app.Batch(at, at.Add(2*time.Minute))), "payments execution slow-execution")
 }

@@ -84,11 +84,7 @@ func (e *Explainer) Suspects(g *callgraph.Graph) []Suspect {
 	for i := range g.Nodes {
 		of := o.answerer(i)
 		all[i] = Suspect{Node: i, Namespace: of.Namespace, Service: of.Name, Stage: g.Nodes[i].Op.Stage}
-		for _, s := range e.suspects {
-			if s.service == of && s.stage == all[i].Stage && s.score >= alarmScore {
-				all[i].Score = prior * s.score * (1 + min(1, float64(o.rows[i][ownTime]))) / 2
-			}
-		}
+		all[i].Score = prior * e.suspicion(&all[i]) * (1 + min(1, float64(o.rows[i][ownTime]))) / 2
 		for _, f := range e.meters[o.ops[i].service] {
 			if strength := f.strength * e.within(f, &g.Nodes[i]); strength > 0 {
 				accuse(i, strength, f.blamed, f.stage, f.reading)
@@ -102,9 +98,9 @@ func (e *Explainer) Suspects(g *callgraph.Graph) []Suspect {
 		}
 		strength, of, stage := e.strength(d), d.blamed, g.Nodes[d.node].Op.Stage
 		if f := e.signs[d.key]; f != nil {
-			strength, of, stage = strength*(0.3+0.7*f.strength), f.blamed, f.stage
-		} else if e.signs != nil {
-			strength *= 0.3
+			strength, of, stage = strength*e.backed(f.strength), f.blamed, f.stage
+		} else {
+			strength *= e.backed(0)
 		}
 		if scored {
 			strength = reviewed(strength, confirmation(e.scorer.z[d.node]))
@@ -126,11 +122,30 @@ func (e *Explainer) Suspects(g *callgraph.Graph) []Suspect {
 	for i := 0; scored && i < len(all); i++ {
 		z := float64(e.scorer.z[i])
 		all[i].Z = z
-		all[i].Score = 1 - (1-all[i].Score)*(1-weight*max(0, z)/(max(0, z)+2*oddZ))
+		all[i].Score = 1 - (1-all[i].Score)*(1-weight*e.backed(e.suspicion(&all[i]))*max(0, z)/(max(0, z)+2*oddZ))
 	}
 	all = slices.DeleteFunc(all, func(s Suspect) bool { return !o.sees(&g.Nodes[s.Node]) })
 	slices.SortStableFunc(all, func(a, b Suspect) int { return cmp.Or(cmp.Compare(b.Score, a.Score), cmp.Compare(b.Z, a.Z)) })
 	return all
+}
+
+// suspicion returns the score of a node's service and stage among the requests around, if that is high.
+func (e *Explainer) suspicion(at *Suspect) float64 {
+	for _, s := range e.suspects {
+		if s.service == (service{at.Namespace, at.Service}) && s.stage == at.Stage && s.score >= alarmScore {
+			return s.score
+		}
+	}
+	return 0
+}
+
+// backed is the weight of what one graph shows, given how strongly the requests around it show the same.
+func (e *Explainer) backed(strength float64) float64 {
+	const byChance = 0.2
+	if e.signs == nil {
+		return 1
+	}
+	return byChance + (1-byChance)*strength
 }
 
 // within is 1 if the node is where a request entered the container of a meter's finding, while that lasted.

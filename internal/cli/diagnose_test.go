@@ -35,6 +35,9 @@ status:
 	if out, err := diagnose(snapshot); err != nil || !strings.Contains(out, "shop/web: image-not-found at image-pull") {
 		t.Errorf("got %s, %v", out, err)
 	}
+	if out, err := diagnose("--html", snapshot); err != nil || !strings.Contains(out, "<title>shop/web: image-not-found at image-pull") {
+		t.Errorf("got %s, %v", out, err)
+	}
 	for want, args := range map[string][]string{
 		"--cluster":           nil,
 		"not apply to files":  {"-n", "shop", snapshot},

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/epicenter-dev/epicenter/internal/forecast"
 	"github.com/epicenter-dev/epicenter/internal/incident"
 	"github.com/epicenter-dev/epicenter/internal/journal"
 	"github.com/epicenter-dev/epicenter/internal/telemetry"
@@ -32,5 +33,26 @@ func (p *Pipeline) Exhibit(ctx context.Context, report incident.Report, input *t
 		score.State.Ledger.Open = append(ledger.Open, score.State.Ledger.Open...)
 	}
 	_, err = headOf[scoreState](p, Score).Commit(ctx, &score, journal.Effects{})
+	return err
+}
+
+// ExhibitForecast adds what the store's model of Predict or Cascade makes of the last steps of a history. With no model it adds nothing.
+func (p *Pipeline) ExhibitForecast(ctx context.Context, stage Stage, history *telemetry.Batch) error {
+	var head journal.Head[forecastState]
+	f := map[Stage]forecaster{Predict: &predictor{Pipeline: p}, Cascade: &cascader{Pipeline: p}}[stage]
+	state := &head.State
+	_, err := f.open(ctx, state)
+	policy, trained := f.policy()
+	if err != nil || !trained {
+		return err
+	}
+	_, last := history.Period()
+	last, err = forecast.Ceil(last, policy.Step), f.add(history, policy.Step, 0)
+	for t := last.Add(-maxCatchUp * policy.Step); t <= last && err == nil; t = t.Add(policy.Step) {
+		state.Outlook.Rows, _, err = f.at(state, t, nil)
+	}
+	if state.Outlook.Record = state.Tracker.Record; err == nil {
+		_, err = headOf[forecastState](p, stage).Commit(ctx, &head, journal.Effects{})
+	}
 	return err
 }

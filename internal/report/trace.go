@@ -60,6 +60,8 @@ func Actor(s incident.Span) string {
 // Seconds writes a length of time to about three figures.
 func Seconds(s float64) string {
 	switch {
+	case s == 0:
+		return "0 ms"
 	case s < 0.001:
 		return fmt.Sprintf("%.2f ms", s*1000)
 	case s < 0.9995:

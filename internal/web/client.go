@@ -61,16 +61,19 @@ func (c *Client) Call(ctx context.Context, method, path string, in, out any) err
 		return fmt.Errorf("%s cannot be reached (%w): check --server", request.URL.Host, errors.Unwrap(err))
 	}
 	defer reply.Body.Close()
+	if reply.StatusCode == http.StatusOK && json.NewDecoder(reply.Body).Decode(out) == nil {
+		return nil
+	}
 	switch {
 	case reply.StatusCode == http.StatusUnauthorized:
 		return fmt.Errorf("%s wants its read token: set EPICENTER_READ_TOKEN to it", request.URL.Host)
 	case reply.StatusCode != http.StatusOK && strings.HasPrefix(reply.Header.Get("Content-Type"), "text/plain"):
 		text, _ := io.ReadAll(io.LimitReader(reply.Body, maxRequest)) // as much as came
-		return errors.New(telemetry.Printable(strings.TrimSpace(string(text))))
-	case reply.StatusCode != http.StatusOK || json.NewDecoder(reply.Body).Decode(out) != nil:
-		return fmt.Errorf("%s answered %d, and not as Epicenter does: give --server the address of its page, with no path", request.URL.Host, reply.StatusCode)
+		if cause := strings.TrimSpace(string(text)); cause != "404 page not found" {
+			return errors.New(telemetry.Printable(cause))
+		}
 	}
-	return nil
+	return fmt.Errorf("%s answered %d, and not as Epicenter's API does: give --server the address of its first page", request.URL.Host, reply.StatusCode)
 }
 
 // direct is a transport that calls a handler.

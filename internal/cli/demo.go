@@ -23,6 +23,7 @@ diagnose, predict and cascade on what came next. It needs no cluster or network,
 		Args: cobra.NoArgs,
 	}
 	keep := cmd.Flags().String("keep", "", "leave the recording and the models in this new `folder`, to run the commands yourself")
+	serve := cmd.Flags().Bool("serve", false, "then show the answers as a page, on a free port of this machine")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		folder, last := *keep, "The files and the store are in "+telemetry.Printable(*keep)+": run any of these commands there."
 		if folder == "" {
@@ -30,7 +31,7 @@ diagnose, predict and cascade on what came next. It needs no cluster or network,
 				return err
 			}
 			defer os.RemoveAll(folder)
-			last = "To run these commands yourself: epicenter demo --keep FOLDER. For your own cluster: epicenter diagnose --cluster."
+			last = "To see this as a page: epicenter demo --serve.\nTo run these commands yourself: epicenter demo --keep FOLDER. For your own cluster: epicenter diagnose --cluster."
 		}
 		if err := demo.Unpack(folder); err != nil {
 			return fmt.Errorf("unpacking the recording, which needs a new or empty folder: %w", err)
@@ -45,6 +46,9 @@ diagnose, predict and cascade on what came next. It needs no cluster or network,
 				return err
 			}
 			fmt.Fprintln(out)
+		}
+		if *serve {
+			return serveDemo(cmd, folder)
 		}
 		_, err = fmt.Fprintln(out, last)
 		return err

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/epicenter-dev/epicenter/internal/incident"
 	"github.com/epicenter-dev/epicenter/internal/pipeline"
@@ -138,8 +139,11 @@ func heat(blame float64) (level int) {
 	return level
 }
 
-// shorten keeps both ends of a name, since those of pods and Revisions differ at the end.
+// shorten drops a long name's namespace, and then its middle, since those of pods and Revisions differ at the end.
 func shorten(name string) string {
+	if _, bare, found := strings.Cut(name, "/"); found && len(name) > longestLabel && !strings.Contains(name, " ") {
+		name = bare
+	}
 	if runes := []rune(name); len(runes) > longestLabel {
 		return string(runes[:longestLabel/2]) + "…" + string(runes[len(runes)-longestLabel/2:])
 	}

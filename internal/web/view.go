@@ -7,7 +7,6 @@ import (
 	"encoding/base64"
 	"fmt"
 	"html/template"
-	"strings"
 	"sync"
 	"time"
 
@@ -46,7 +45,6 @@ var templates = sync.OnceValue(func() *template.Template {
 		"comma":   func(n int) string { return humanize.Comma(int64(n)) },
 		"comma64": humanize.Comma,
 		"plural":  func(n int, noun string) string { return english.Plural(n, noun, "") },
-		"join":    strings.Join,
 		"next":    func(i int) int { return i + 1 },
 		"percent": percent,
 		"ratio":   func(part, whole int) float64 { return float64(part) / float64(max(whole, 1)) },

@@ -1,0 +1,61 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"path/filepath"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/epicenter-dev/epicenter/internal/access"
+	"github.com/epicenter-dev/epicenter/internal/bucket"
+	"github.com/epicenter-dev/epicenter/internal/demo"
+	"github.com/epicenter-dev/epicenter/internal/diagnosis"
+	"github.com/epicenter-dev/epicenter/internal/paging"
+	"github.com/epicenter-dev/epicenter/internal/pipeline"
+	"github.com/epicenter-dev/epicenter/internal/rootcause"
+	"github.com/epicenter-dev/epicenter/internal/web"
+	"github.com/epicenter-dev/epicenter/modelstore"
+)
+
+// serveDemo shows the answers of a demo that has run in folder, on a free port of loopback, until the command is interrupted.
+func serveDemo(cmd *cobra.Command, folder string) error {
+	store := filepath.Join(folder, "store")
+	b := bucket.Folder(store)
+	p := pipeline.New(b, pipeline.DefaultSettings(), nil)
+	for _, act := range demo.Acts {
+		if err := exhibit(cmd, p, store, act.Ask[0], filepath.Join(folder, act.Ask[len(act.Ask)-1])); err != nil {
+			return err
+		}
+	}
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	server := &http.Server{Handler: access.Token("").Guard(web.Handler(p, paging.Mutes{Bucket: b})), ReadTimeout: time.Minute}
+	context.AfterFunc(cmd.Context(), func() { server.Close() })
+	fmt.Fprintf(cmd.OutOrStdout(), "The page is at http://%s until you press Ctrl-C.\n", listener.Addr())
+	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
+}
+
+// exhibit stores the answer that a verb gives for a path.
+func exhibit(cmd *cobra.Command, p *pipeline.Pipeline, store, verb, path string) error {
+	input, readErr := readInput(cmd, []string{path})
+	model, loadErr := loadModel(cmd, store, modelstore.RootCause, rootcause.Load)
+	if err := cmp.Or(readErr, loadErr); err != nil {
+		return err
+	} else if verb != "diagnose" {
+		return p.ExhibitForecast(cmd.Context(), pipeline.Stage(verb), input)
+	}
+	report := diagnosis.Of(model.Model, input)
+	report.Model = model.Version
+	return p.Exhibit(cmd.Context(), report, input)
+}

@@ -136,6 +136,7 @@ func (h *host) accept(ctx context.Context, b *telemetry.Batch) error {
 		return errors.New("shutting down: try again")
 	}
 	cluster.DropOwn(b)
+	paging.DropOwn(b)
 	defer h.input.ring() // even a write that seemed to fail may have landed
 	if err := h.pipeline.Accept(ctx, b); err != nil {
 		return err

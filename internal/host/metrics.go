@@ -134,7 +134,7 @@ func (s storeGauges) Collect(out chan<- prometheus.Metric) {
 	gauge("undelivered_answers", "Answers that wait for the sink or Alertmanager.", float64(status.Undelivered), nil)
 	gauge("dead_letters", "Events that could not be delivered, and are still kept.", float64(status.DeadLetters), nil)
 	for stage, lag := range lags {
-		gauge("stage_lag_seconds", "How long a stage's next batch has waited.", lag.Seconds(), prometheus.Labels{"stage": string(stage)})
+		gauge("stage_lag_seconds", "How long the oldest input has waited for a stage.", lag.Seconds(), prometheus.Labels{"stage": string(stage)})
 	}
 	for kind, version := range versions {
 		gauge("model_version", "The version in use, or 0.", float64(version), prometheus.Labels{"kind": string(kind)})

@@ -23,6 +23,9 @@ func TestMetricsAndLinksWhileAlertmanagerIsDown(t *testing.T) {
 	exportAll(t, url, b)
 	call(http.MethodPost, url+"/v1/traces", nil)
 	call(http.MethodPost, url+"/v1/alerts", []byte("{"), "Content-Type: application/json", "Authorization: Bearer "+sendToken)
+	call(http.MethodPost, url+"/v1/alerts", []byte(`{"version":"4","alerts":[
+		{"status":"firing","labels":{"alertname":"EpicenterHeartbeat"},"startsAt":"2026-01-05T00:00:00Z"},
+		{"status":"firing","labels":{"alertname":"DiskFull"},"startsAt":"2026-01-05T00:00:00Z"}]}`), "Content-Type: application/json", "Authorization: Bearer "+sendToken)
 	if link, want := <-links, "https://epicenter.example/incidents/"+listed(url)[0].ID; link != want {
 		t.Errorf("the event's link is %q, want %q", link, want)
 	}
@@ -32,6 +35,7 @@ func TestMetricsAndLinksWhileAlertmanagerIsDown(t *testing.T) {
 	_, text := call(http.MethodGet, url+"/metrics", nil, "Authorization: Bearer "+readToken)
 	for _, want := range []string{
 		fmt.Sprintf(`epicenter_records_taken_total{kind="spans"} %d`, len(b.Spans)),
+		`epicenter_records_taken_total{kind="alerts"} 1`, // not its own
 		`epicenter_requests_refused_total{cause="token"} 1`, `epicenter_requests_refused_total{cause="malformed"} 1`,
 		`epicenter_step_duration_seconds_count{stage="score"}`, `epicenter_stage_lag_seconds{stage="graph"}`,
 		`epicenter_model_version{kind="outage"} 0`, "epicenter_store_up 1", "epicenter_dead_letters 0", "epicenter_undelivered_answers ", "epicenter_open_incidents ",

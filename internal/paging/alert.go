@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/epicenter-dev/epicenter/internal/forecast"
 	"github.com/epicenter-dev/epicenter/internal/incident"
 	"github.com/epicenter-dev/epicenter/internal/report"
+	"github.com/epicenter-dev/epicenter/internal/telemetry"
 )
 
 // An alert is what Alertmanager's API takes. Its labels are its identity.
@@ -29,6 +31,21 @@ type notice struct {
 	Workload, Reason string // for mutes
 	Over             bool
 	Alert            alert
+}
+
+// The names of the alerts.
+const (
+	incidentAlert  = "EpicenterIncident"
+	outageAlert    = "EpicenterOutagePredicted"
+	cascadeAlert   = "EpicenterCascadeWarning"
+	heartbeatAlert = "EpicenterHeartbeat"
+)
+
+// DropOwn removes these alerts where Alertmanager has sent them back. A forecast would learn to foretell itself.
+func DropOwn(b *telemetry.Batch) {
+	b.Alerts = slices.DeleteFunc(b.Alerts, func(a telemetry.Alert) bool {
+		return slices.Contains([]string{incidentAlert, outageAlert, cascadeAlert, heartbeatAlert}, a.Name)
+	})
 }
 
 // The reasons of warnings, by which they can be muted.
@@ -66,7 +83,7 @@ func incidentNotice(i eventing.Diagnosis) *notice {
 	n := &notice{Key: i.ID, Version: i.Version, Workload: workloadOf(c), Reason: c.Reason, Over: i.State != incident.Open}
 	n.Alert = alert{
 		StartsAt: i.Began,
-		Labels:   map[string]string{"alertname": "EpicenterIncident", "incident": i.ID, "namespace": c.Namespace, "service": c.Service, "severity": severity},
+		Labels:   map[string]string{"alertname": incidentAlert, "incident": i.ID, "namespace": c.Namespace, "service": c.Service, "severity": severity},
 		Annotations: map[string]string{
 			"summary": report.Headline(c), "description": c.Summary,
 			"stage": string(c.Stage), "revision": c.Revision, "confidence": string(c.Confidence), "severity": severity, "state": string(i.State),
@@ -80,7 +97,7 @@ func incidentNotice(i eventing.Diagnosis) *notice {
 }
 
 func outageNotice(o eventing.Outage) *notice {
-	n := warningNotice("EpicenterOutagePredicted", outageReason, "an outage is likely", o.Warning.Warning)
+	n := warningNotice(outageAlert, outageReason, "an outage is likely", o.Warning.Warning)
 	var signals []string
 	for _, driver := range o.Signals {
 		signals = append(signals, driver.Signal)
@@ -90,7 +107,7 @@ func outageNotice(o eventing.Outage) *notice {
 }
 
 func cascadeNotice(c eventing.Cascade) *notice {
-	n := warningNotice("EpicenterCascadeWarning", cascadeReason, "likely to fail next", c.Warning.Warning)
+	n := warningNotice(cascadeAlert, cascadeReason, "likely to fail next", c.Warning.Warning)
 	if n.Alert.Annotations["incident"] = c.Incident; c.Cascade != nil {
 		n.Alert.Annotations["path"], n.Alert.Annotations["because"] = strings.Join(c.Cascade.Path, " → "), c.Cascade.Because
 	}

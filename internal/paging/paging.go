@@ -86,7 +86,7 @@ func (p *Pager) tell(ctx context.Context, news *notice) error {
 	alerts := current.alerts(lease)
 	if lags, err := p.Source.Lags(ctx); err == nil && lags[pipeline.Score] < maxLag {
 		alerts = append(alerts, alert{
-			Labels:      map[string]string{"alertname": "EpicenterHeartbeat", "severity": "none"},
+			Labels:      map[string]string{"alertname": heartbeatAlert, "severity": "none"},
 			Annotations: map[string]string{"summary": "Epicenter is running. This alert always fires: route it to a dead man's switch."},
 			EndsAt:      lease, GeneratorURL: p.ExternalURL,
 		})

@@ -109,25 +109,30 @@ func (p *Pipeline) Active(ctx context.Context) (events []eventing.Event, err err
 	return events, nil
 }
 
-// Lags returns, for each stage after ingest, how long its next batch has been waiting for it or for the stages before it.
+// Lags returns, for each stage, how long its oldest input has been waiting for it or for the stages before it.
 func (p *Pipeline) Lags(ctx context.Context) (map[Stage]time.Duration, error) {
 	stand, err := p.standing(ctx)
 	if err != nil {
 		return nil, err
 	}
-	lags := map[Stage]time.Duration{}
-	for _, stage := range Stages[1:] {
-		progress, since := stand.of[stage], telemetry.Time(0)
+	markers, err := p.bucket.List(ctx, inbox)
+	if err != nil {
+		return nil, err
+	}
+	lags, uncut := map[Stage]time.Duration{}, now()
+	if len(markers) > 0 {
+		uncut = telemetry.At(markers[0].Modified)
+	}
+	for stage, progress := range stand.of {
+		since := uncut
 		if progress.Cursor < stand.of[Ingest].Cursor {
-			b, err := p.batch(ctx, progress.Cursor+1)
-			if err != nil && !record.Lost(err) {
+			if b, err := p.batch(ctx, progress.Cursor+1); err == nil {
+				since = b.Time
+			} else if !record.Lost(err) {
 				return nil, err
 			}
-			since = max(b.Time, progress.Due)
 		}
-		if lags[stage] = 0; since != 0 {
-			lags[stage] = max(0, now().Sub(since))
-		}
+		lags[stage] = max(0, now().Sub(max(since, progress.Due))).Round(time.Millisecond)
 	}
 	return lags, nil
 }

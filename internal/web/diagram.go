@@ -41,7 +41,7 @@ func diagramOf(g *incident.Graph) *diagram {
 		return nil
 	}
 	kept := mostBlamed(g)
-	rows := rowsOf(kept)
+	rows, namespace := rowsOf(kept), sharedNamespace(kept.Nodes)
 	widest := len(slices.MaxFunc(rows, func(a, b []int) int { return cmp.Compare(len(a), len(b)) }))
 	d := &diagram{
 		Width: (widest-1)*stepX + boxWidth + 2*margin, Height: (len(rows)-1)*stepY + boxHeight + 4, Wide: widest > 4,
@@ -51,7 +51,7 @@ func diagramOf(g *incident.Graph) *diagram {
 		slices.SortStableFunc(row, func(a, b int) int { return cmp.Compare(d.underCallers(kept, a), d.underCallers(kept, b)) })
 		for c, i := range row {
 			n := kept.Nodes[i]
-			d.Boxes[i] = box{n, margin + (widest-len(row))*stepX/2 + c*stepX, 2 + r*stepY, shorten(n.Name), heat(n.Blame)}
+			d.Boxes[i] = box{n, margin + (widest-len(row))*stepX/2 + c*stepX, 2 + r*stepY, shorten(strings.TrimPrefix(n.Name, namespace)), heat(n.Blame)}
 		}
 	}
 	for _, e := range kept.Edges {
@@ -139,11 +139,17 @@ func heat(blame float64) (level int) {
 	return level
 }
 
-// shorten drops a long name's namespace, and then its middle, since those of pods and Revisions differ at the end.
-func shorten(name string) string {
-	if _, bare, found := strings.Cut(name, "/"); found && len(name) > longestLabel && !strings.Contains(name, " ") {
-		name = bare
+// sharedNamespace returns the "NAMESPACE/" that every name begins with, if there is one.
+func sharedNamespace(nodes []incident.Node) string {
+	prefix := nodes[0].Name[:strings.Index(nodes[0].Name, "/")+1]
+	if slices.ContainsFunc(nodes, func(n incident.Node) bool { return !strings.HasPrefix(n.Name, prefix) }) {
+		return ""
 	}
+	return prefix
+}
+
+// shorten keeps both ends of a name, since those of pods and Revisions differ at the end.
+func shorten(name string) string {
 	if runes := []rune(name); len(runes) > longestLabel {
 		return string(runes[:longestLabel/2]) + "…" + string(runes[len(runes)-longestLabel/2:])
 	}

@@ -41,9 +41,8 @@ func (p *Pipeline) ExhibitForecast(ctx context.Context, stage Stage, history *te
 	var head journal.Head[forecastState]
 	f := map[Stage]forecaster{Predict: &predictor{Pipeline: p}, Cascade: &cascader{Pipeline: p}}[stage]
 	state := &head.State
-	_, err := f.open(ctx, state)
-	policy, trained := f.policy()
-	if err != nil || !trained {
+	_, policy, err := f.open(ctx, state)
+	if err != nil || policy == nil {
 		return err
 	}
 	_, last := history.Period()

@@ -25,13 +25,14 @@ var (
 	seed   = flag.Uint64("seed", 1, "decides the faults, their targets and strengths, and the load")
 	parts  = flag.String("parts", "faults,healthy,cascade,outage", "what to record, all at once")
 	lanes  = flag.Int("lanes", 6, "copies of the applications that share the faults; at least 2")
-	rounds = flag.Int("rounds", 9, "injections of each type of fault")
+	round  = flag.String("round", strings.Join(campaign.Round, ","), "the types of fault in one round")
+	rounds = flag.Int("rounds", 9, "how often the round is played")
 	length = flag.Duration("length", time.Hour, "of the healthy load, and of each history")
 )
 
 func main() {
 	flag.Parse()
-	if flag.NArg() != 1 || *lanes < 2 {
+	if flag.NArg() != 1 || *lanes < 2 || *rounds < 1 {
 		fmt.Fprintln(os.Stderr, "usage: lab/record [FLAGS] FOLDER")
 		flag.PrintDefaults()
 		os.Exit(2)
@@ -48,7 +49,9 @@ func main() {
 func record(ctx context.Context, s *stage.Stage) error {
 	out, chosen := flag.Arg(0), strings.Split(*parts, ",")
 	known := map[string]func() error{
-		"faults":  func() error { return campaign.Faults(ctx, s, out, *seed, *lanes, *rounds) },
+		"faults": func() error {
+			return campaign.Faults(ctx, s, out, *seed, *lanes, slices.Repeat(strings.Split(*round, ","), *rounds))
+		},
 		"healthy": func() error { return campaign.Healthy(ctx, s, out, *seed, app.Shop, *length) },
 		"cascade": func() error { return history.Cascades(ctx, s, out, *seed, *length) },
 		"outage":  func() error { return history.Outages(ctx, s, out, *seed, *length) },

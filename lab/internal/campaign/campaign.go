@@ -9,6 +9,7 @@ import (
 	"log"
 	"math/rand/v2"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -18,10 +19,15 @@ import (
 	"github.com/epicenter-dev/epicenter/lab/internal/tape"
 )
 
-// Faults records rounds of every type of fault, on several copies side by side. Each copy is a set in out/requests.
-func Faults(ctx context.Context, s *stage.Stage, out string, seed uint64, lanes, rounds int) error {
+// Faults records an episode for each label, on several copies side by side. Each copy is a set in out/requests.
+func Faults(ctx context.Context, s *stage.Stage, out string, seed uint64, lanes int, labels []string) error {
+	for _, label := range labels {
+		if !slices.Contains(Round, label) {
+			return fmt.Errorf("there is no type of fault named %q, only %v", label, Round)
+		}
+	}
 	var all errgroup.Group
-	for i, l := range plan(seed, lanes, rounds) {
+	for i, l := range plan(seed, lanes, labels) {
 		all.Go(func() error {
 			stage.Sleep(ctx, time.Duration(i)*7*time.Second) // so that their pods do not all start together
 			return record(ctx, s, l.app, fmt.Sprintf("%s-%d", l.app.Name, i/2+1), out, l.random, func(r *recording) error {
@@ -46,7 +52,7 @@ func Healthy(ctx context.Context, s *stage.Stage, out string, seed uint64, a *ap
 	return record(ctx, s, a, a.Name+"-healthy", out, random, func(r *recording) error {
 		period := tape.Period{Start: time.Now()}
 		for ; time.Since(period.Start) < length; period.End = time.Now() {
-			e := draw(random, a, "")
+			e := draw(random, a, noFault)
 			if _, err := r.play(ctx, &e); err != nil {
 				return err
 			}

@@ -54,7 +54,7 @@ var kinds = map[string]func(*rand.Rand) fault{
 		return f
 	},
 	"replicaset-failure": func(r *rand.Rand) fault {
-		limit := stage.Pick(r, "pods: 1", "count/pods: 1", "requests.cpu: 10m")
+		limit := stage.Pick(r, "pods: 0", "count/pods: 0", "requests.cpu: 10m")
 		return fault{Detail: "a quota of " + limit, Stages: []string{"admission"}, moment: starting, inject: quota(limit)}
 	},
 	"scheduler-delay": func(r *rand.Rand) fault {
@@ -112,6 +112,7 @@ var kinds = map[string]func(*rand.Rand) fault{
 const (
 	failingSubscriber = "failing-subscriber"
 	twoFaults         = "two-faults"
+	noFault           = "none"
 )
 
 func set(condition app.Condition) injector {
@@ -131,7 +132,7 @@ func holdSandbox(_ context.Context, c *stage.Copy, _ string) (func() error, erro
 	return func() error { return os.Remove(gate) }, os.WriteFile(gate, nil, 0o644)
 }
 
-// quota sets a limit that the namespace's other pods have used up.
+// quota sets a limit that leaves no room for a new pod.
 func quota(limit string) injector {
 	return func(ctx context.Context, c *stage.Copy, service string) (func() error, error) {
 		path := kube.Quotas.Path(c.Namespace, "budget")

@@ -25,15 +25,16 @@ type lane struct {
 	episodes []episode
 }
 
-// plan deals out rounds of one episode for each type of fault, and two healthy ones. Each goes to the shortest
-// lane that can play it.
-func plan(seed uint64, lanes, rounds int) []*lane {
+// Round is the usual one: an episode of each type of fault, and two with none.
+var Round = append(slices.Sorted(maps.Keys(kinds)), twoFaults, noFault, noFault)
+
+// plan shuffles episodes of the given types, and deals each to the shortest lane that can play it.
+func plan(seed uint64, lanes int, labels []string) []*lane {
 	r := rand.New(rand.NewPCG(seed, 0))
 	all := make([]*lane, lanes)
 	for i := range all {
 		all[i] = &lane{app: []*app.App{app.Shop, app.Media}[i%2], random: rand.New(rand.NewPCG(seed, uint64(i+1)))}
 	}
-	labels := slices.Repeat(append(slices.Sorted(maps.Keys(kinds)), twoFaults, "", ""), rounds)
 	r.Shuffle(len(labels), func(i, j int) { labels[i], labels[j] = labels[j], labels[i] })
 	for _, label := range labels {
 		able := slices.DeleteFunc(slices.Clone(all), func(l *lane) bool { return label == failingSubscriber && len(l.app.Triggers) == 0 })
@@ -43,7 +44,7 @@ func plan(seed uint64, lanes, rounds int) []*lane {
 	return all
 }
 
-// draw makes an episode with a type of fault or, with no label, a healthy one.
+// draw makes an episode with a type of fault, or with none.
 func draw(r *rand.Rand, a *app.App, label string) episode {
 	e := episode{label: label}
 	services := shuffled(r, a.Names())
@@ -57,7 +58,7 @@ func draw(r *rand.Rand, a *app.App, label string) episode {
 		services = slices.DeleteFunc(services, func(s string) bool { return s == service })
 	}
 	switch label {
-	case "":
+	case noFault:
 		return healthy(r, services[:1+r.IntN(2)], stage.Pick(r, a.Names()...))
 	case twoFaults: // on services that call no other, so that neither hides the other
 		leaves := shuffled(r, a.Leaves())

@@ -22,7 +22,7 @@ func describe(lanes []*lane) (lines []string) {
 }
 
 func TestTheSeedDecidesThePlan(t *testing.T) {
-	if first := describe(plan(1, 4, 3)); !slices.Equal(first, describe(plan(1, 4, 3))) || slices.Equal(first, describe(plan(2, 4, 3))) {
+	if first := describe(plan(1, 4, slices.Repeat(Round, 3))); !slices.Equal(first, describe(plan(1, 4, slices.Repeat(Round, 3)))) || slices.Equal(first, describe(plan(2, 4, slices.Repeat(Round, 3)))) {
 		t.Error("one seed must give one plan, and another seed another")
 	}
 }
@@ -30,7 +30,7 @@ func TestTheSeedDecidesThePlan(t *testing.T) {
 func TestEveryPlannedFaultCanShow(t *testing.T) {
 	const rounds = 40
 	counts := map[string]int{}
-	for _, l := range plan(1, 6, rounds) {
+	for _, l := range plan(1, 6, slices.Repeat(Round, rounds)) {
 		for _, e := range l.episodes {
 			counts[e.label]++
 			for _, f := range e.faults {

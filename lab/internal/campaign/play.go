@@ -18,7 +18,7 @@ import (
 
 const (
 	rate     = 1.2              // requests a second
-	patience = 18 * time.Second // of a user
+	patience = 50 * time.Second // of a user: more than Knative's, so that no request outlasts its case
 	leadIn   = 4 * time.Second  // of load, before a fault strikes a running service
 	spell    = 24 * time.Second // of load in all
 	grace    = 48 * time.Second // by when a deleted pod has been killed
@@ -158,4 +158,5 @@ func (p player) load(ctx context.Context, e *episode) {
 		elapsed += wait
 	}
 	open.Wait()
+	stage.Sleep(ctx, time.Second) // a callee may time out just after its caller
 }

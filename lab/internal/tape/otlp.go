@@ -86,7 +86,9 @@ func (d *Deck) addLogs(body []byte) error {
 
 // spansOf puts like spans side by side, where they compress best.
 func (t *Tape) spansOf(p Period) (lines []byte) {
-	spans := slices.DeleteFunc(slices.Clone(t.spans), func(s span) bool { return !p.has(s.StartTimestamp().AsTime()) })
+	spans := slices.DeleteFunc(slices.Clone(t.spans), func(s span) bool {
+		return !p.has(s.StartTimestamp().AsTime()) || !p.has(s.EndTimestamp().AsTime())
+	})
 	slices.SortStableFunc(spans, func(a, b span) int { return cmp.Or(cmp.Compare(a.key, b.key), cmp.Compare(a.Name(), b.Name())) })
 	for group := range runs(spans, func(s span) string { return s.key }) {
 		traces := ptrace.NewTraces()

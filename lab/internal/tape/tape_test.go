@@ -31,9 +31,10 @@ func TestAPeriodHoldsOnlyItsOwnNamespacesSpans(t *testing.T) {
 		s.SetTraceID(id)
 		s.SetName(name)
 		s.SetStartTimestamp(pcommon.NewTimestampFromTime(time.Unix(at, 0)))
+		s.SetEndTimestamp(pcommon.NewTimestampFromTime(time.Unix(at+5, 0)))
 	}
 	add("is-ours", "lab-a", 150)
-	add("is-late", "lab-a", 200)
+	add("is-late", "lab-a", 198)
 	add("is-theirs", "lab-b", 150)
 	body, _ := new(ptrace.ProtoMarshaler).MarshalTraces(traces)
 	if err := deck.addSpans(body); err != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/epicenter-dev/epicenter/internal/incident"
+	"github.com/epicenter-dev/epicenter/internal/lifecycle"
 	"github.com/epicenter-dev/epicenter/internal/record"
 	"github.com/epicenter-dev/epicenter/internal/rootcause"
 	"github.com/epicenter-dev/epicenter/internal/sample"
@@ -84,6 +85,18 @@ func TestOneIncidentForOneCause(t *testing.T) {
 				t.Error("the incident has lost its requests")
 			}
 		})
+	}
+}
+
+func TestAnUnexplainedWaitGivesWayToThePhaseThatWasSlow(t *testing.T) {
+	unknown := lifecycle.Finding{Firm: true, Symptom: true}
+	unknown.Cause = incident.Cause{Service: "web", Stage: incident.Routing, Reason: lifecycle.Unknown, Score: 0.79}
+	for stage, want := range map[incident.Stage]string{incident.Admission: "slow", incident.Routing: lifecycle.Unknown} {
+		slow := incident.Cause{Service: "web", Stage: stage, Reason: "slow", Score: 0.8}
+		ranking := rootcause.Ranking{Causes: []incident.Cause{slow}, Incidents: []incident.Incident{{Cause: slow}}}
+		if got := join(model(t), nil, []lifecycle.Finding{unknown}, ranking).Causes[0].Reason; got != want {
+			t.Errorf("beside slowness at %s, the first reason is %s, want %s", stage, got, want)
+		}
 	}
 }
 

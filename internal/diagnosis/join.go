@@ -76,6 +76,10 @@ func deferred(f *lifecycle.Finding, measured []incident.Incident) bool {
 		return !f.Knative || !own && f.Share < beyondUsual
 	case lifecycle.RequestTimeout:
 		return victim && !own
+	case lifecycle.Unknown: // the state no longer says why there was no pod, but the phases of the waits still do
+		return slices.ContainsFunc(measured, func(i incident.Incident) bool {
+			return same(workloadOf(&f.Cause), &i.Cause) && i.Cause.Stage != incident.Routing && i.Cause.Stage != incident.Execution
+		})
 	}
 	return false
 }

@@ -92,14 +92,17 @@ func rankGraphs(explainer *rootcause.Explainer, graphs []callgraph.Graph, faults
 }
 
 // touches reports whether g came to the fault's service while the fault was in force.
-// A fault of termination touches the graphs of pods that end, and any other those of requests.
+// A fault of termination touches the graphs of pods that end, and one of delivery alone those in which a Trigger delivers.
 func (f Fault) touches(g *callgraph.Graph) bool {
 	root := g.Nodes[0].Op
 	if slices.Contains(f.Stages, incident.Termination) != (root.Stage == incident.Termination) ||
 		root.Role == callgraph.Platform && root.Stage != incident.Termination {
 		return false
 	}
-	return slices.ContainsFunc(g.Nodes, func(n callgraph.Node) bool { return n.Op.Service == f.Service && f.has(n.Span.Start.UTC()) })
+	onlyEvents := slices.Equal(f.Stages, []incident.Stage{incident.Delivery})
+	return slices.ContainsFunc(g.Nodes, func(n callgraph.Node) bool {
+		return n.Op.Service == f.Service && f.has(n.Span.Start.UTC()) && (!onlyEvents || n.Op.Role == callgraph.Trigger)
+	})
 }
 
 func count(b bool) int {

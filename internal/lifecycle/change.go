@@ -79,7 +79,9 @@ func (v *view) hasWorked(release *object) bool {
 
 // BlameRelease adds to a cause that was found by other means what changed in a release shortly before it began, and the way back.
 func (s *State) BlameRelease(r Release, began telemetry.Time, c *incident.Cause) {
-	s.view().blameRelease(&trouble{release: r, since: began, rule: &rule{release: true}}, c)
+	// Until its image is pulled, a slow pod waits for the platform, and the last Revision's would wait as long.
+	ours := c.Stage != incident.Admission && c.Stage != incident.Scheduling && c.Stage != incident.Init
+	s.view().blameRelease(&trouble{release: r, since: began, rule: &rule{release: ours}}, c)
 }
 
 // differences lists what a release changed. Of variables and commands it can only say that they differ.

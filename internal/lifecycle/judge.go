@@ -178,8 +178,10 @@ func (j *judgement) corroborate() {
 		}
 		ended := t.sign == exited || t.sign == died || t.sign == probeKilled
 		t.firm = slices.ContainsFunc(failures[t.release.Workload], func(f *trouble) bool {
+			// A pod that came only at the end of a wait is not why the wait was long.
+			waitedForIt := f.tally.Last.Sub(t.since) >= f.tally.Shortest/2 || t.sign != slow && t.sign != unready
 			return cmp.Or(f.release.Revision, t.release.Revision) == t.release.Revision && f.tally.Last >= t.since &&
-				(f.firm && f.sign == stranded && f.reason != overloaded || ended && (f.firm || f.reason == notListening || f.reason == connectionClosed))
+				(f.firm && f.sign == stranded && f.reason != overloaded && waitedForIt || ended && (f.firm || f.reason == notListening || f.reason == connectionClosed))
 		})
 	}
 }

@@ -169,6 +169,7 @@ var faults = []example{
 	is("the pod is Ready and the activator cannot tell", "web routing pod-unreachable", working1).with(requests(1, 1, waited(504, 300, "context deadline exceeded"))),
 	is("no answer", "web routing unreachable").with(requests(3, 1, []hop{{"front", "GET /", telemetry.Server, 500, 1, ""}, {"front", "GET", telemetry.Client, 0, 1, "no route to host"}})),
 	is("no pod, and no reason", "web routing unknown").with(requests(1, 1, waited(504, 300, "context canceled"))),
+	is("a pod that came late is not why requests waited", "web routing unknown", edit(neverReady, "@597", "@3", "@600", "@4")).with(requests(1, 1, waited(504, 45, "context canceled"))),
 	is("failing requests end a grace period", "web readiness readiness-probe", edit(neverReady, "@597", "@25", "@600", "@26")).with(requests(1, 1, waited(504, 20, "context canceled"))),
 
 	is("pods take five minutes to leave", "web termination sigterm-ignored", working1, deleted(leavingSince(310, podWith(stopped)))),

@@ -194,6 +194,12 @@ func TestWhatChangedAndTheWayBack(t *testing.T) {
 	if c := stateOf(t, good, bad, split, unplaced("4 Insufficient cpu.")).Judge(new(Traffic), now)[0].Cause; c.LastGoodRevision != "" {
 		t.Error("a release that asks for no more was blamed for a full cluster")
 	}
+	for stage, want := range map[incident.Stage]string{incident.Execution: "web-00000", incident.Scheduling: "", incident.Init: ""} {
+		c := incident.Cause{Stage: stage}
+		if stateOf(t, good, bad, split).BlameRelease(Release{Workload{"shop", "web"}, "web-00001"}, now.Add(-5*time.Minute), &c); c.LastGoodRevision != want {
+			t.Errorf("slowness at %s goes back to %q, want %q", stage, c.LastGoodRevision, want)
+		}
+	}
 }
 
 func TestNamesStayWordsInACommand(t *testing.T) {

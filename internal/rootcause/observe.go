@@ -188,7 +188,8 @@ func (o *observer) checkTime(i int) {
 		t.timing, t.timed = o.timingOf(n, callee)
 		t.stamp = -1
 	}
-	if !t.timed {
+	// Requests that waited for a pod are let go together, and jostle each other all the way there and back.
+	if jostled := o.graph.Cold && !n.Cold && n.Own > t.timing.Own.Limit && n.Own <= t.timing.Own.Limit+coldFloor; jostled || !t.timed {
 		return
 	}
 	o.count(t, n.Own)

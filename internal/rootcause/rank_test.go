@@ -243,3 +243,25 @@ func BenchmarkSummarize(b *testing.B) {
 	}
 	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*len(data.Spans)), "ns/span")
 }
+
+func TestRequestsThatAColdStartLetsGoTogetherAreNoFault(t *testing.T) {
+	app := shop
+	app.Cold = 0.3
+	for _, tc := range []struct {
+		delay time.Duration
+		want  bool
+	}{{40 * time.Millisecond, false}, {400 * time.Millisecond, true}} {
+		b := app.Batch(noon, noon.Add(time.Minute))
+		graphs := slices.DeleteFunc(callgraph.Build(b.Spans, b.Logs), func(g callgraph.Graph) bool { return !g.Cold })
+		for _, g := range graphs {
+			for i := range g.Nodes {
+				if n := &g.Nodes[i]; !n.Cold && n.Op.Service == "storefront" && n.Op.Role == callgraph.Function {
+					n.Own += tc.delay
+				}
+			}
+		}
+		if got := blamed(Rank(trained(), Summarize(trained(), graphs, nil, nil))); len(got) > 0 != tc.want {
+			t.Errorf("with %v more beside a cold start, incidents are %q", tc.delay, got)
+		}
+	}
+}

@@ -33,7 +33,11 @@ import (
 
 // shipProgram makes an image of a static Go program and the root certificates that func gives to functions.
 func (o order) shipProgram(ctx context.Context, folder string) error {
-	tag, err := o.reference(o.program)
+	program := filepath.Base(folder)
+	if program == "epicenter" {
+		program = "serve" // the root function's image has the command's name
+	}
+	tag, err := o.reference(program)
 	if err != nil {
 		return err
 	}

@@ -3,7 +3,7 @@
 //
 //	ship [flags] FOLDER...
 //
-// A FOLDER holds a function, or else a program, which gets the image "serve". Run it at the top of the checkout.
+// A FOLDER holds a function, or else a Go program. Run it at the top of the checkout.
 package main
 
 import (
@@ -28,7 +28,6 @@ import (
 // An order says what to make of each folder.
 type order struct {
 	registry, tag, arch string
-	program             string // the name of a program's image
 	namespace           string // where to deploy functions, if anywhere
 	save                string // the folder for image archives, which are then not pushed
 	onnxRuntime         string // the library for the functions that score
@@ -41,7 +40,6 @@ func main() {
 	flag.StringVar(&o.registry, "registry", "", "registry and path for the images")
 	flag.StringVar(&o.tag, "tag", "latest", "tag of the images")
 	flag.StringVar(&o.arch, "arch", runtime.GOARCH, "architecture of the cluster's nodes")
-	flag.StringVar(&o.program, "program", "serve", "name for the image of a folder that is no function")
 	flag.StringVar(&o.namespace, "deploy", "", "deploy the functions to this `namespace`")
 	flag.StringVar(&o.save, "save", "", "write the images to this `folder`, and push nothing")
 	flag.StringVar(&o.onnxRuntime, "onnxruntime", os.Getenv("EPICENTER_ONNXRUNTIME"), "ONNX Runtime's shared `library`")

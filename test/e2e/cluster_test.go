@@ -47,7 +47,7 @@ func setUp(t *testing.T) {
 	if kube, err = install.Connect(cluster.Options{}); err != nil {
 		t.Fatal(err)
 	}
-	ship(t, "-program", "witness", "test/e2e/witness")
+	ship(t, "test/e2e/witness", "test/e2e/patient", "test/collector")
 	namespace(t, home)
 	await(t, create(t, home, `
 apiVersion: apps/v1

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/epicenter-dev/epicenter/internal/doctor"
+	"github.com/epicenter-dev/epicenter/internal/incident"
 	"github.com/epicenter-dev/epicenter/internal/install"
 )
 
@@ -45,6 +46,9 @@ func brokenLinks(t *testing.T, in *installation) {
 	}
 	wantFaults(t, in.examine(t), "feed spans")
 	in.export(t, shop(5*time.Second, healthyShop))
+	until(t, "the traces have closed", func() bool {
+		return slices.ContainsFunc(in.status(t).Feeds, func(f incident.Feed) bool { return f.Name == "spans" && f.Records > 0 })
+	})
 	wantFaults(t, in.examine(t))
 
 	// Other tests need the cluster's own tracing, so the setting that is off is in another namespace.

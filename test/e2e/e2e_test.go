@@ -13,8 +13,6 @@ const quickBatches = "EPICENTER_BATCH_INTERVAL=3s"
 // TestEndToEnd runs each scenario on an installation of its own. They mostly wait, so they run side by side.
 func TestEndToEnd(t *testing.T) {
 	setUp(t)
-	ship(t, "-program", "collector", "test/collector")
-	ship(t, "-program", "patient", "test/e2e/patient")
 	scenario := func(name string, test func(*testing.T)) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -22,7 +20,7 @@ func TestEndToEnd(t *testing.T) {
 		})
 	}
 
-	scenario("six", func(t *testing.T) {
+	t.Run("six", func(t *testing.T) {
 		in := plan(t, "six", install.Six)
 		in.deploy(t)
 		fromZeroToZero(t, in)
@@ -43,6 +41,7 @@ func TestEndToEnd(t *testing.T) {
 		in := plan(t, "lifecycle", install.Six)
 		in.apply(t)
 		in.subscribe(t)
+		t.Run("dead-letter", refuser(t, in))
 		lifecycleFaults(t, in)
 		t.Run("rollback", func(t *testing.T) {
 			t.Parallel()

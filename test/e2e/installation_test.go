@@ -53,19 +53,22 @@ func plan(t *testing.T, name, size string, variables ...string) *installation {
 	return in
 }
 
-// images keeps two builds apart, as func has one build folder for each function.
-var images = struct {
+// A build makes the images of one size, once. func has one build folder for each function, so two must not overlap.
+type build struct {
 	sync.Mutex
-	pushed map[string]bool // by size
-}{pushed: map[string]bool{}}
+	pushed bool
+}
+
+var builds = map[string]*build{install.Six: {}, install.One: {}, install.Serve: {}}
 
 func pushImages(t *testing.T, size string) {
 	t.Helper()
-	images.Lock()
-	defer images.Unlock()
-	if !images.pushed[size] {
+	b := builds[size]
+	b.Lock()
+	defer b.Unlock()
+	if !b.pushed {
 		run(t, "make", "images", "SIZE="+size, "REGISTRY="+registry, "VERSION="+tag)
-		images.pushed[size], images.pushed[install.Serve] = true, true
+		b.pushed = true
 	}
 }
 
@@ -76,13 +79,16 @@ func (in *installation) apply(t *testing.T, more ...string) {
 	run(t, "bin/epicenter", slices.Concat([]string{"install", "--apply", "--size", in.Size, "-n", in.Namespace, "--registry", registry, "--tag", tag}, in.flags, more)...)
 }
 
-// deploy builds and installs, through func's client.
+// deploy builds and installs, through func's client. It makes the test parallel once the build is its own,
+// so that the others wait for its images.
 func (in *installation) deploy(t *testing.T) {
 	t.Helper()
-	images.Lock()
-	defer images.Unlock()
+	b := builds[in.Size]
+	b.Lock()
+	defer b.Unlock()
+	t.Parallel()
 	run(t, "make", "deploy", "SIZE="+in.Size, "NAMESPACE="+in.Namespace, "REGISTRY="+registry, "VERSION="+tag, "INSTALL="+strings.Join(in.flags, " "))
-	images.pushed[in.Size], images.pushed[install.Serve] = true, true
+	b.pushed = true
 }
 
 // subscribe has the Broker deliver the answers to the witness, as it would to any other workflow.

@@ -16,6 +16,7 @@ import (
 	"github.com/epicenter-dev/epicenter/eventing"
 	"github.com/epicenter-dev/epicenter/internal/incident"
 	"github.com/epicenter-dev/epicenter/internal/install"
+	"github.com/epicenter-dev/epicenter/internal/pipeline"
 )
 
 // A release is what a Knative Service runs.
@@ -60,6 +61,27 @@ func lifecycleFaults(t *testing.T, in *installation) {
 			mended := time.Now()
 			e, _ = expect(t, in, eventing.DiagnosisResolved, func(d eventing.Diagnosis) bool { return d.ID == opened.ID && d.State == incident.Resolved })
 			note(t, "resolved %.0f s after the fix", e.Received.Sub(mended).Seconds())
+		})
+	}
+}
+
+// refuser subscribes a receiver that answers every diagnosis with 400, and returns a test that they become dead letters.
+func refuser(t *testing.T, in *installation) func(*testing.T) {
+	await(t, create(t, in.Namespace, `
+apiVersion: eventing.knative.dev/v1
+kind: Trigger
+metadata: {name: refuser}
+spec: {broker: epicenter, filter: {attributes: {type: %s}}, subscriber: {uri: "http://witness.%s.svc/v1/traces"}}`, eventing.DiagnosisOpened, home)...)
+	return func(t *testing.T) {
+		t.Parallel()
+		in.service(t, "refused", release{image("patient"), "", "4096"})
+		e, _ := expect(t, in, eventing.DiagnosisOpened, func(d eventing.Diagnosis) bool { return d.Cause.Service == "refused" })
+		until(t, "the API lists the dead letter", func() bool {
+			var page struct {
+				Letters []pipeline.DeadLetter `json:"dead_letters"`
+			}
+			in.get(t, "api/v1/dead-letters", &page)
+			return slices.ContainsFunc(page.Letters, func(l pipeline.DeadLetter) bool { return l.Event.ID == e.ID && strings.Contains(l.Cause, "400") })
 		})
 	}
 }

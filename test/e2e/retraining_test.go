@@ -9,6 +9,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/epicenter-dev/epicenter/eventing"
 	"github.com/epicenter-dev/epicenter/internal/bucket"
@@ -21,6 +22,7 @@ import (
 func retraining(t *testing.T, in *installation) {
 	app := sample.App{Rate: 6}
 	run(t, "bin/epicenter", "train", "--store", in.Store, "--without", "gat", save(t, shop(2*time.Minute, healthyShop)))
+	throttle(t, install.Ref("serving.knative.dev/v1", "Service", in.Namespace, "retrain"))
 	scoresWith := func(version int) {
 		until(t, "score uses the right model", func() bool {
 			in.export(t, shop(time.Second, app))
@@ -68,10 +70,22 @@ func retraining(t *testing.T, in *installation) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	if e.Received.Sub(killed) < 5*time.Second {
+		t.Error("the training ended before the kill took effect")
+	}
 	if promoted.Version != 2 || promoted.Previous != 1 || model.Created.After(killed) {
 		t.Errorf("got %+v, begun at %v; want version 2, from the training that had begun by %v", promoted, model.Created, killed)
 	}
 	scoresWith(2)
 	run(t, "bin/epicenter", "models", "rollback", "--store", in.Store)
 	scoresWith(1)
+}
+
+// throttle gives a function so little CPU that a second's training lasts long enough to be interrupted.
+func throttle(t *testing.T, function *install.Object) {
+	limit := `[{"op": "add", "path": "/spec/template/spec/containers/0/resources/limits/cpu", "value": "40m"}]`
+	if _, err := kube.Like(function).Patch(t.Context(), function.GetName(), types.JSONPatchType, []byte(limit), metav1.PatchOptions{}); err != nil {
+		t.Fatal(err)
+	}
+	await(t, function)
 }

@@ -11,7 +11,7 @@ import (
 
 // Build returns one graph per trace, in trace-id order, whatever the order of the input and however often a record
 // is repeated. A log line goes to the span that it names, or else to a span of its service in its trace.
-// Lines of no trace are left out; see Loose.
+// Lines of no trace are left out (see Loose), and so are the remnants of requests to Epicenter itself.
 func Build(spans []telemetry.Span, logs []telemetry.Log) []Graph {
 	traces := groupByTrace(spans, logs)
 	b := builder{ops: map[opIdentity]*Operation{}, sources: map[telemetry.Source]*telemetry.Source{}}
@@ -21,7 +21,7 @@ func Build(spans []telemetry.Span, logs []telemetry.Log) []Graph {
 		graphs[i] = b.build(t, nodes[:0:len(t.spans)])
 		nodes = nodes[len(t.spans):]
 	}
-	return graphs
+	return slices.DeleteFunc(graphs, Graph.isRemnant)
 }
 
 // Loose returns the log lines that belong to no trace, in time order and without repeats.

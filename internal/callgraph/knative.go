@@ -112,6 +112,17 @@ func (b *builder) named(s *telemetry.Span, role Role) *telemetry.Source {
 	return shared
 }
 
+// isRemnant reports whether the graph has only the activator's inner spans, which name no Service. A Collector
+// that drops a source's request to Epicenter by its attributes leaves just those.
+func (g Graph) isRemnant() bool {
+	for i := range g.Nodes {
+		if n := &g.Nodes[i]; n.Op.Role != Activator || n.Span.Kind == telemetry.Server || n.For != n.Span.Source {
+			return false
+		}
+	}
+	return true
+}
+
 // Addressee returns the Service whose cluster address a span calls, or empty strings.
 func Addressee(s *telemetry.Span) (namespace, service string) {
 	name, _, ok := strings.Cut(s.Attributes.Get(attrHost), ".svc")

@@ -53,7 +53,7 @@ earlier installation had beside them, keeps that one's tokens and variables, and
 	flags.String("external-url", "", "the `URL` at which people reach the page, for links")
 	flags.BoolVar(&in.Prioritize, "prioritize", false, "give the functions the PriorityClass; --apply does where Knative allows it")
 	flags.BoolVar(&in.noFunctions, "no-functions", false, "leave the functions to 'kn func deploy'")
-	flags.DurationVar(&in.timeout, "timeout", 5*time.Minute, "how long --apply waits for readiness")
+	flags.DurationVar(&in.timeout, "timeout", 5*time.Minute, "how long --apply may take")
 	installationFlags(cmd, &in.Namespace, &in.cluster)
 	cmd.MarkFlagsMutuallyExclusive("apply", "uninstall")
 	return cmd
@@ -102,7 +102,9 @@ func (in *installer) objects() (all, wanted []*install.Object, err error) {
 }
 
 func (in *installer) applyTo(cmd *cobra.Command, c install.Cluster) (err error) {
-	ctx, progress := cmd.Context(), cmd.ErrOrStderr()
+	progress := cmd.ErrOrStderr()
+	ctx, cancel := context.WithTimeout(cmd.Context(), in.timeout)
+	defer cancel()
 	if in.Options, err = c.Complete(ctx, in.Options); err != nil {
 		return err
 	}
@@ -110,16 +112,14 @@ func (in *installer) applyTo(cmd *cobra.Command, c install.Cluster) (err error) 
 	if err != nil {
 		return err
 	}
-	if err := c.Apply(ctx, wanted); err != nil {
+	if err := c.Prune(ctx, in.Namespace, all, progress); err != nil { // first, as the sizes use some of the same names
 		return err
 	}
-	if err := c.Prune(ctx, in.Namespace, all, progress); err != nil {
+	if err := c.Apply(ctx, wanted); err != nil {
 		return err
 	}
 	fmt.Fprintf(progress, "applied %d objects\n", len(wanted))
 	if len(wanted) == len(all) { // the Broker and the sources are ready only once the functions are
-		ctx, cancel := context.WithTimeout(ctx, in.timeout)
-		defer cancel()
 		if err := c.Wait(ctx, wanted); err != nil {
 			return errors.New(telemetry.Printable(err.Error()))
 		}

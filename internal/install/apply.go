@@ -66,6 +66,13 @@ func (c Cluster) apply(ctx context.Context, object *Object) error {
 		return err
 	case live.GetDeletionTimestamp() != nil:
 		return fmt.Errorf("it is still being deleted: try again when 'kubectl get %s %s' no longer finds it", object.GetKind(), object.GetName())
+	case live.GetLabels()[partOf] == Name && len(live.GetOwnerReferences()) > 0: // Knative made it, for a function that was just pruned
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("it still belongs to a %s", live.GetOwnerReferences()[0].Kind)
+		case <-time.After(time.Second):
+			return c.apply(ctx, object)
+		}
 	case live.GetLabels()[partOf] == Name:
 	case object.GetKind() == "Namespace":
 		return nil // the user's own keeps its Pod Security level, and outlasts Epicenter
@@ -78,8 +85,7 @@ func (c Cluster) apply(ctx context.Context, object *Object) error {
 		return err
 	}
 	err = write()
-	// These cannot be changed, and hold nothing that a sweep does not bring back.
-	if replaceable := object.GetKind() == "EventType"; replaceable && live != nil && apierrors.IsBadRequest(err) {
+	if object.GetKind() == "EventType" && apierrors.IsBadRequest(err) { // Knative lets none be changed
 		if err = c.Delete(ctx, object); err == nil {
 			err = write()
 		}

@@ -31,7 +31,9 @@ func TestEndToEnd(t *testing.T) {
 		fromZeroToZero(t, in)
 	})
 	scenario("serve", func(t *testing.T) {
-		in := plan(t, "serve", install.Serve)
+		in := plan(t, "serve", install.One)
+		in.apply(t)
+		in.Size = install.Serve // in the function's place
 		in.apply(t)
 		alwaysOn(t, in)
 		wantFaults(t, in.examine(t))

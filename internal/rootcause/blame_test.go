@@ -91,3 +91,12 @@ func TestAWaitThatNoPodExplains(t *testing.T) {
 	b := edited(app.Batch(noon, noon.Add(30*time.Second)), func(g *callgraph.Graph, i int) bool { return g.Nodes[i].Op.Role != callgraph.Platform })
 	expect(t, diagnose(trained(), b), "catalog routing slow-routing")
 }
+
+func TestABurstThatIsBrieflySlowIsNoIncident(t *testing.T) {
+	burst := func(length time.Duration) Ranking {
+		app := sample.App{Rate: 6, Faults: []sample.Fault{{Kind: sample.Sidecar, Service: "storefront"}}}
+		return diagnose(trained(), app.Batch(noon, noon.Add(length)))
+	}
+	expect(t, burst(10*time.Second))
+	expect(t, burst(25*time.Second), "storefront execution slow-execution")
+}

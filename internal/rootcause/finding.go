@@ -25,6 +25,8 @@ const (
 	alarmEvidence = 7
 	// shortest is the least stretch of time that is judged by itself. One pause delays all requests in flight.
 	shortest = 20 * time.Second
+	// burstDelay is what a burst may add for a moment, as when a cold start releases the requests that it held.
+	burstDelay = 100 * time.Millisecond
 	// lasting is how long a stretch must be to count in full once it is over.
 	lasting = 90 * time.Second
 )
@@ -111,7 +113,7 @@ func (m *Model) weigh(key uint64, s *sign, trials *timeline) finding {
 		evidence := f.evidence(healthy, ticks) - 2*math.Log(float64(len(odd))/float64(max(1, stretch[1]-stretch[0])))
 		lasts := max(float64(f.trials)/float64(max(1, since)), min(1, float64(f.ended.Sub(f.began))/float64(lasting)))
 		f.strength = m.harm(&f) * f.reach() * (0.4 + 0.6*lasts) * (1 - math.Exp(-max(0, evidence-1)/5))
-		f.alarming = evidence >= alarmEvidence && (s.Rare || ticks >= 3 || ticks >= 2 && s.Kind == failure || ticks == len(odd) && f.odd.Count >= 10)
+		f.alarming = evidence >= alarmEvidence && f.sustained(ticks, len(odd))
 		if m.network != nil && s.Kind != unexplained && s.Operation != "" {
 			f.strength = reviewed(f.strength, s.confirmed())
 		}
@@ -124,6 +126,17 @@ func (m *Model) weigh(key uint64, s *sign, trials *timeline) finding {
 		}
 	}
 	return best
+}
+
+// sustained reports whether a sign that showed in so many ticks, of all that there are, is more than a moment's.
+func (f *finding) sustained(ticks, all int) bool {
+	switch {
+	case f.Rare || f.Kind == failure && ticks >= 2:
+		return true
+	case f.Kind.timed() && typical(f.odd)-f.Usual.Median < burstDelay:
+		return ticks >= 3 && f.ended.Sub(f.began) >= shortest
+	}
+	return ticks >= 3 || ticks == all && f.odd.Count >= 10
 }
 
 // reviewed weighs a strength by the network's agreement. The network has learned what victims and chance look like,

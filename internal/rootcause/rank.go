@@ -88,7 +88,7 @@ func (s *Summary) services() int {
 
 // shared reports whether the suspect is slow in work that the platform does for every service.
 func (s *suspect) shared() bool {
-	return s.findings[0].Role == callgraph.Platform || s.findings[0].Role == callgraph.Trigger && s.findings[0].Kind == slow
+	return s.findings[0].Role == callgraph.Platform || s.stage == incident.Delivery && s.findings[0].Kind.timed()
 }
 
 func (m *Model) incident(group, suspects []*suspect, s *Summary) incident.Incident {

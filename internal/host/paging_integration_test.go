@@ -58,8 +58,11 @@ func TestIntegrationOneIncidentPagesOnceAndResolves(t *testing.T) {
 	testenv.Eventually(t, "the alert resolves", func() bool {
 		exportAll(t, server, sample.App{Seed: 1}.Batch(from, from.Add(10*time.Second)))
 		for from = from.Add(10 * time.Second); len(notified) > 0; {
-			if last = <-notified; last.Fingerprint != first.Fingerprint {
-				t.Fatalf("a second alert: %+v", last)
+			// The baselines that are learned meanwhile may open an incident of their own.
+			if a := <-notified; a.Fingerprint == first.Fingerprint {
+				last = a
+			} else if a.Labels["incident"] == id {
+				t.Fatalf("a second alert for one incident: %+v", a)
 			}
 		}
 		return last.Status == "resolved"

@@ -172,6 +172,16 @@ func TestKnativeActsForTheService(t *testing.T) {
 	}
 }
 
+func TestACallThatOutlastsItsTimeoutStaysWithItsRequest(t *testing.T) {
+	g := &Build([]telemetry.Span{
+		span(1, 0, "front", "POST", client, 0, 1010), span(2, 1, "activator", "POST", server, 1, 1000),
+		span(3, 2, "activator", waitSpan, internal, 2, 2), span(4, 99, "activator", "POST /", client, 3, 1004),
+	}, nil)[0]
+	if parent := g.Nodes[node(t, g, 4).Parent].Span.ID; parent != 2 {
+		t.Errorf("the call hangs from span %d, want the activator's", parent)
+	}
+}
+
 func TestPhasesTakeTheWaitsTime(t *testing.T) {
 	g := &Build(delivery(), nil)[0]
 	pod, wait := &telemetry.Source{Service: "mailer", Namespace: "shop", Pod: "p"}, node(t, g, 7).Span

@@ -120,11 +120,15 @@ func (t *tree) nestInTwin(i int) {
 
 // enclosing returns the likeliest parent of span i, whose own is missing: a call to the same host that encloses it
 // in time or, failing that, the latest span that does. Knative's Broker loses the link to a subscriber in this way.
+// A call belongs to the request that its own process was serving, even if it outlasts it, as when the activator times out.
 func (t *tree) enclosing(i int) int32 {
 	orphan, found := t.spans[i], int32(-1)
 	host := orphan.Attributes.Get(attrHost)
 	for j := i - 1; j >= 0; j-- {
 		s := t.spans[j]
+		if orphan.Kind == telemetry.Client && s.Kind == telemetry.Server && s.End > orphan.Start && *s.Source == *orphan.Source {
+			return int32(j)
+		}
 		if s.End < orphan.End {
 			continue
 		}

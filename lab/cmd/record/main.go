@@ -24,7 +24,7 @@ import (
 var (
 	seed   = flag.Uint64("seed", 1, "decides the faults, their targets and strengths, and the load")
 	parts  = flag.String("parts", "faults,healthy,cascade,outage", "what to record, all at once")
-	lanes  = flag.Int("lanes", 6, "copies of the applications that share the faults; at least 2")
+	lanes  = flag.Int("lanes", 4, "copies of the applications that share the faults; at least 2")
 	round  = flag.String("round", strings.Join(campaign.Round, ","), "the types of fault in one round")
 	rounds = flag.Int("rounds", 9, "how often the round is played")
 	length = flag.Duration("length", time.Hour, "of the healthy load, and of each history")

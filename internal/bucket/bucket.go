@@ -4,6 +4,7 @@ package bucket
 import (
 	"context"
 	"errors"
+	"os"
 	"strings"
 	"time"
 )
@@ -45,13 +46,18 @@ type Bucket interface {
 	Delete(ctx context.Context, key string) error
 }
 
-// Open returns the bucket at a folder's path or at s3://bucket/prefix. It reads and writes nothing.
+// Open returns the bucket at a folder's path or at s3://bucket/prefix. It reads and writes no object.
 func Open(address string) (Bucket, error) {
 	scheme, rest, isURL := strings.Cut(address, "://")
 	switch {
 	case address == "":
 		return nil, errors.New("the store is empty: give a folder or s3://bucket/prefix")
+	case !isURL && strings.HasPrefix(strings.ToLower(address), "s3:"):
+		return nil, errors.New("the store's address lacks a slash: write s3://bucket/prefix")
 	case !isURL:
+		if info, err := os.Stat(address); err == nil && !info.IsDir() {
+			return nil, errors.New("the store " + address + " is a file: give a folder or s3://bucket/prefix")
+		}
 		return Folder(address), nil
 	case strings.Contains(rest, "@"):
 		return nil, errors.New("the store's address holds credentials: write s3://bucket/prefix, and set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")

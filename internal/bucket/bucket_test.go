@@ -144,3 +144,11 @@ func TestCredentialsInAnAddressAreRefusedAndNotRepeated(t *testing.T) {
 		}
 	}
 }
+
+func TestASlipIsNotTakenForAFolder(t *testing.T) {
+	for _, address := range []string{"s3:/bucket/prefix", "S3:bucket", "bucket.go"} {
+		if _, err := Open(address); err == nil || !strings.Contains(err.Error(), "s3://bucket/prefix") {
+			t.Errorf("%s: %v", address, err)
+		}
+	}
+}

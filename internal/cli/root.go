@@ -29,7 +29,7 @@ func New() *cobra.Command {
 		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: host + " epicenter"}
 	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w: see '%s --help'", err, cmd.CommandPath())
+		return fmt.Errorf("%w: see '%s --help'", settings.Advise(err), cmd.CommandPath())
 	})
 	root.AddCommand(
 		// one verb a line

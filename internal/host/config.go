@@ -34,6 +34,7 @@ func (c *Config) Flags(flags *pflag.FlagSet) {
 	flags.StringVar((*string)(&c.Tokens.Send), "send-token", "", "`token` that senders of telemetry give; better set as a variable")
 	flags.StringVar((*string)(&c.Tokens.Read), "read-token", "", "`token` for the page and the API; better set as a variable")
 	flags.BoolVar(&c.Watch, "cluster", false, "read the objects and Events of the cluster in the kubeconfig, or of the one that this runs in")
+	flags.StringVar(&c.Cluster.Kubeconfig, "kubeconfig", "", "the kubeconfig `file`, if not $KUBECONFIG or ~/.kube/config")
 	flags.StringVar(&c.Cluster.Context, "context", "", "the kubeconfig's `context`, if not the current one")
 	flags.StringSliceVarP(&c.Cluster.Namespaces, "namespaces", "n", nil, "read only these `namespaces` of the cluster")
 	flags.StringVar(&c.Cluster.Exclude, "own-namespace", "", "Epicenter's own `namespace`, which is not read")

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -31,7 +32,7 @@ and cascades from past faults. Each new model is put in use only once it is whol
 	settings.Training.Flags(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
 		b, err := bucket.Open(*store)
-		if err != nil {
+		if err := cmp.Or(err, settings.Training.Check()); err != nil {
 			return err
 		}
 		var input spool.Spool

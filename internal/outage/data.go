@@ -20,7 +20,8 @@ type Settings struct {
 	Seed     uint64        `json:"seed"`
 }
 
-func (s Settings) check() error {
+// Check refuses settings that cannot work.
+func (s Settings) Check() error {
 	const day = 24 * time.Hour
 	switch {
 	case s.Step < time.Second || s.Step > 7*day:
@@ -49,7 +50,7 @@ func prepare(data *telemetry.Batch, s Settings) (l lesson, m *Model, err error) 
 	if len(data.Outages)+len(s.Defining) == 0 {
 		return l, nil, tooLittle("no outages: give a CSV of start,end,service, or name the alerts that are outages with --outage-alert")
 	}
-	if err := s.check(); err != nil {
+	if err := s.Check(); err != nil {
 		return l, nil, err
 	}
 	h := NewHistory(s.Step)

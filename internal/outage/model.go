@@ -107,7 +107,7 @@ func (m *Model) complete(files map[string][]byte) (err error) {
 			}
 		}
 	}
-	return m.check()
+	return m.Check()
 }
 
 // Lookback returns how much history one forecast needs.

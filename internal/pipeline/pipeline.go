@@ -67,20 +67,23 @@ type Outcome struct {
 // Work does one step of a stage. A hint that names a batch asks for just that part of it; without one, it does all of
 // the next step. After an error, calling again is right.
 func (p *Pipeline) Work(ctx context.Context, stage Stage, hint eventing.Wake) (outcome Outcome, err error) {
-	switch stage {
-	case Ingest:
-		outcome, err = p.tick(ctx)
-	case Graph:
-		outcome, err = follow(ctx, p, graphStage{p}, Graph, hint)
-	case Score:
-		outcome, err = follow(ctx, p, scoreStage{p}, Score, hint)
-	case Predict:
-		outcome, err = p.forecast(ctx, Predict, &predictor{Pipeline: p})
-	case Cascade:
-		outcome, err = p.forecast(ctx, Cascade, &cascader{Pipeline: p})
-	case Retrain:
-		outcome, err = p.retrain(ctx)
-	}
+	err = guard(func() (err error) { // in serve, one stage's panic would end the others too
+		switch stage {
+		case Ingest:
+			outcome, err = p.tick(ctx)
+		case Graph:
+			outcome, err = follow(ctx, p, graphStage{p}, Graph, hint)
+		case Score:
+			outcome, err = follow(ctx, p, scoreStage{p}, Score, hint)
+		case Predict:
+			outcome, err = p.forecast(ctx, Predict, &predictor{Pipeline: p})
+		case Cascade:
+			outcome, err = p.forecast(ctx, Cascade, &cascader{Pipeline: p})
+		case Retrain:
+			outcome, err = p.retrain(ctx)
+		}
+		return err
+	})
 	if errors.Is(err, bucket.ErrConflict) {
 		return Outcome{}, nil // the winner carries on
 	}

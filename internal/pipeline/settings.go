@@ -43,6 +43,8 @@ func (s *Settings) Check() error {
 		return errors.New("--batch-interval must lie between 50ms and 15s, so that a tick fits in one request")
 	case s.KeepInput < time.Minute || s.KeepHistory < s.KeepInput:
 		return errors.New("--keep-input must be at least 1m, and --keep-history at least as long")
+	case s.TrainEvery < 0:
+		return errors.New("--train-every must be a time such as 24h, or 0 to train only when asked")
 	}
-	return nil
+	return s.Training.Check()
 }

@@ -100,3 +100,23 @@ func TestFirstBaselinesAreTriedAgainUntilThereIsEnough(t *testing.T) {
 		}
 	})
 }
+
+func TestAPanicInAStageIsAnError(t *testing.T) {
+	if _, err := New(nil, DefaultSettings(), nil).Work(t.Context(), Predict, eventing.Wake{}); err == nil {
+		t.Error("a stage with no bucket worked")
+	}
+}
+
+func TestSettingsThatWouldFailOnlyLaterAreRefusedAtOnce(t *testing.T) {
+	for says, spoil := range map[string]func(*Settings){
+		"step":        func(s *Settings) { s.Training.Step = 0 },
+		"horizon":     func(s *Settings) { s.Training.Horizon = -time.Minute },
+		"without":     func(s *Settings) { s.Training.RootCause.Without = []string{"luck"} },
+		"train-every": func(s *Settings) { s.TrainEvery = -time.Hour },
+	} {
+		s := DefaultSettings()
+		if spoil(&s); !strings.Contains(fmt.Sprint(s.Check()), says) {
+			t.Errorf("a wrong %s: %v", says, s.Check())
+		}
+	}
+}

@@ -109,7 +109,7 @@ func (m *Model) check() error {
 	if !sound {
 		return errors.New("it is not a root-cause model, or its baselines are impossible")
 	}
-	return m.Settings.check()
+	return m.Settings.Check()
 }
 
 // prepare makes what follows from the templates and settings.

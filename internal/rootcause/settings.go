@@ -43,7 +43,8 @@ func (s *Settings) uses(part string) bool {
 	return !slices.Contains(s.Without, part) && (part != Baselines || !s.Paper)
 }
 
-func (s *Settings) check() error {
+// Check refuses settings that cannot work.
+func (s *Settings) Check() error {
 	for _, part := range s.Without {
 		if !slices.Contains(Parts, part) {
 			return fmt.Errorf("cannot train without %q: the parts are %s", part, strings.Join(Parts, ", "))

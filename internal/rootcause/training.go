@@ -38,7 +38,7 @@ type Training struct {
 
 // NewTraining begins to learn from healthy data or, given the checkpoint of a training with the same data and settings, goes on.
 func NewTraining(data *telemetry.Batch, s Settings, checkpoint []byte) (*Training, error) {
-	if err := s.check(); err != nil {
+	if err := s.Check(); err != nil {
 		return nil, err
 	}
 	m := &Model{learned: learned{Version: formatVersion, Settings: s}}

@@ -1,6 +1,7 @@
 package training
 
 import (
+	"cmp"
 	"os"
 	"strings"
 	"time"
@@ -40,6 +41,11 @@ func (s *Settings) Flags(flags *pflag.FlagSet) {
 			return err
 		})
 	}
+}
+
+// Check refuses settings that cannot work. A horizon of zero can, though it leaves cascades out.
+func (s Settings) Check() error {
+	return cmp.Or(outage.Settings{Step: s.Step, Horizon: s.Horizon, Budget: s.Budget}.Check(), s.RootCause.Check())
 }
 
 // Learner returns the learner of a kind of model.

@@ -334,3 +334,12 @@ func FuzzCheckpoint(f *testing.F) {
 		}
 	})
 }
+
+func TestAMisspeltWorkloadIsPointedOut(t *testing.T) {
+	m := new(Model)
+	m.Workloads = []string{"cart", "db"}
+	h := historyOf(t, time.Minute, &telemetry.Batch{Faults: []telemetry.Interval{{Target: "DB", Start: epoch}, {Target: "cart", Start: epoch}}})
+	if lacks := m.Lacking(h); len(lacks) != 1 || !strings.Contains(lacks[0], `1 of them, such as "DB"`) {
+		t.Errorf("got %q", lacks)
+	}
+}

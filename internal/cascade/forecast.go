@@ -79,6 +79,12 @@ func (m *Model) Lacking(h *History) (lacks []string) {
 	if len(h.Series) == 0 && len(m.Resources) > 0 {
 		lacks = append(lacks, "the model learned from metrics and the input has none, so forecasts rest on faults alone")
 	}
+	if unknown := slices.DeleteFunc(h.workloads(nil), func(name string) bool {
+		_, known := slices.BinarySearch(m.Workloads, name)
+		return known
+	}); len(unknown) > 0 {
+		lacks = append(lacks, fmt.Sprintf("workloads that are new to the model have no past to go by: %d of them, such as %q", len(unknown), unknown[0]))
+	}
 	return lacks
 }
 

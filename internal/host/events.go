@@ -76,8 +76,11 @@ func (h *host) deadLetter(w http.ResponseWriter, r *http.Request, e *event.Event
 		return false, errors.New("too many dead letters: try again")
 	}
 	letter := pipeline.DeadLetter{
-		Cause: scrub.Name(fmt.Sprint(e.Extensions()["knativeerrordest"], " answered ", e.Extensions()["knativeerrorcode"])),
+		Cause: "the Broker did not say why",
 		Event: eventing.Event{ID: scrub.Name(e.ID()), Source: scrub.Name(e.Source()), Type: scrub.Name(e.Type()), Subject: scrub.Name(e.Subject()), Time: e.Time()},
+	}
+	if subscriber, ok := e.Extensions()["knativeerrordest"]; ok {
+		letter.Cause = scrub.Name(fmt.Sprint(subscriber, " answered ", e.Extensions()["knativeerrorcode"]))
 	}
 	if own && len(e.Data()) <= maxData && json.Valid(e.Data()) {
 		letter.Event.Data = e.Data() // another's data may hold secrets

@@ -108,10 +108,11 @@ type payload struct {
 	io.Reader
 	length   int64
 	encoding string
+	weighed  bool // it is JSON whose decoder has no bound of its own
 }
 
 func bodyOf(r *http.Request) payload {
-	return payload{r.Body, r.ContentLength, r.Header.Get("Content-Encoding")}
+	return payload{Reader: r.Body, length: r.ContentLength, encoding: r.Header.Get("Content-Encoding")}
 }
 
 func unknownEncoding(encoding string) error {

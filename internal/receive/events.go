@@ -40,6 +40,9 @@ func (t *ticket) events(r *http.Request) (events []event.Event, err error) {
 		return nil, unsupported("this path takes CloudEvents, and the request is none: OTLP goes to /v1/traces, /v1/logs and /v1/metrics")
 	}
 	body, err := t.read(bodyOf(r))
+	if err == nil {
+		err = t.weigh(body)
+	}
 	if err != nil {
 		return nil, err
 	}

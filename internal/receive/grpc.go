@@ -71,7 +71,7 @@ func grpcMessage(r *http.Request) (payload, error) {
 		return payload{}, err
 	}
 	length := int64(binary.BigEndian.Uint32(prefix[1:]))
-	message := payload{io.LimitReader(r.Body, length), length, ""}
+	message := payload{Reader: io.LimitReader(r.Body, length), length: length}
 	if prefix[0] != 0 {
 		if message.encoding = cmp.Or(r.Header.Get("Grpc-Encoding"), "unnamed"); message.encoding == "snappy" {
 			return payload{}, unknownEncoding(message.encoding)

@@ -54,6 +54,9 @@ func (rc *Receiver) take(ctx context.Context, p payload, lane *lane, decode func
 	t := ticket{lane: lane}
 	defer t.release()
 	body, err := t.read(p)
+	if err == nil && p.weighed {
+		err = t.weigh(body)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -88,9 +91,11 @@ func mediaType(r *http.Request) string {
 
 func (rc *Receiver) json(lane *lane, decode func([]byte) (*telemetry.Batch, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
+		body := bodyOf(r)
+		body.weighed = true
 		if media := mediaType(r); media != "application/json" {
 			Fail(w, unsupported("the content type %.40q is unknown: send application/json", media))
-		} else if _, err := rc.take(r.Context(), bodyOf(r), lane, decode); err != nil {
+		} else if _, err := rc.take(r.Context(), body, lane, decode); err != nil {
 			Fail(w, err)
 		}
 	}

@@ -72,6 +72,9 @@ func TestAnswers(t *testing.T) {
 		{"an unknown encoding", "/v1/traces", proto, []string{asProto, "Content-Encoding: br"}, 415, "br", 0},
 		{"an unknown remote write", "/api/v1/write", nil, []string{asProto + ";proto=v3"}, 415, "remote write", 0},
 		{"a remote write with a sample that has no time", "/api/v1/write", s2.EncodeSnappy(nil, []byte("\x0a\x02\x12\x00")), []string{asProto}, 400, "no time", 0},
+		{"a pod of a great many empty containers", "/v1/kubernetes", []byte(`{"kind":"Pod","spec":{"containers":[` + strings.Repeat("{}, null,", 1<<17) + "{}]}}"), []string{asJSON}, 413, "too many values", 0},
+		{"as many in a string", "/v1/kubernetes", []byte(`{"kind":"Secret","data":"\"` + strings.Repeat("{}, null,", 1<<17) + `"}`), []string{asJSON}, 200, "", 0},
+		{"a remote write of a great many empty series", "/api/v1/write", s2.EncodeSnappy(nil, bytes.Repeat([]byte("\x0a\x00"), 1<<21+1)), []string{asProto}, 413, "fields", 0},
 		{"a webhook", "/v1/alerts", []byte(alert), []string{asJSON}, 200, "", 0},
 		{"an event", "/", nil, append(ce, "Ce-Id: 1"), 202, "", 0},
 		{"an event with no id", "/", nil, ce, 400, "id", 0},
@@ -135,7 +138,7 @@ func TestAFloodOfSpansIsShedAndAlertsStillPass(t *testing.T) {
 
 func TestRemoteWriteIsChargedForWhatItUnpacksTo(t *testing.T) {
 	ticket := ticket{lane: newLane(MaxBody)}
-	if _, err := ticket.read(payload{bytes.NewReader(s2.EncodeSnappy(nil, make([]byte, 1<<20))), -1, "snappy"}); err != nil || ticket.held != requestBytes+1<<20 {
+	if _, err := ticket.read(payload{Reader: bytes.NewReader(s2.EncodeSnappy(nil, make([]byte, 1<<20))), encoding: "snappy"}); err != nil || ticket.held != requestBytes+1<<20 {
 		t.Errorf("charged %d bytes: %v", ticket.held, err)
 	}
 }

@@ -13,13 +13,17 @@ import (
 	"github.com/epicenter-dev/epicenter/internal/wire/scrub"
 )
 
-// MaxWriteBytes bounds a remote write request, after decompression.
-const MaxWriteBytes = 64 << 20
+const (
+	// MaxWriteBytes bounds a remote write request, after decompression.
+	MaxWriteBytes = 64 << 20
+	// maxFields bounds its memory, since a field of two bytes can become a series. A sample with ten labels has 34.
+	maxFields = 1 << 21
+)
 
 // Errors that a server answers with a status of their own: 415 and 413.
 var (
 	ErrVersion  = errors.New("remote write takes application/x-protobuf, as prometheus.WriteRequest or io.prometheus.write.v2.Request")
-	ErrTooLarge = fmt.Errorf("the remote write request is larger than %d MiB when decompressed", MaxWriteBytes>>20)
+	ErrTooLarge = fmt.Errorf("the remote write request has over %d MiB when decompressed, or over %d fields: lower max_samples_per_send", MaxWriteBytes>>20, maxFields)
 )
 
 var errMalformed = errors.New("the remote write request is not well-formed protobuf")
@@ -58,10 +62,11 @@ func DecodeWrite(contentType string, body []byte) (*telemetry.Batch, Written, er
 // of prompb/types.proto and prompb/io/prometheus/write/v2/types.proto.
 type writeDecoder struct {
 	builder
-	v2      bool
-	symbols []string
-	written Written
-	err     error
+	v2         bool
+	symbols    []string
+	written    Written
+	fieldsRead int
+	err        error
 }
 
 func (d *writeDecoder) request(request []byte) {
@@ -158,6 +163,7 @@ func (d *writeDecoder) references(labels telemetry.Labels, packed []byte) teleme
 			pair[i], packed = d.symbols[place], packed[n:]
 		}
 		labels = appendLabel(labels, pair[0], pair[1])
+		d.fieldsRead++
 	}
 	return labels
 }
@@ -223,6 +229,10 @@ func (d *writeDecoder) fields(message []byte, visit func(field)) {
 		}
 		if n < 0 {
 			d.err = errMalformed
+			return
+		}
+		if d.fieldsRead++; d.fieldsRead > maxFields {
+			d.err = ErrTooLarge
 			return
 		}
 		visit(f)

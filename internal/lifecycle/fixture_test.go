@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"sigs.k8s.io/yaml"
+
 	"github.com/epicenter-dev/epicenter/internal/callgraph"
 	"github.com/epicenter-dev/epicenter/internal/telemetry"
 	"github.com/epicenter-dev/epicenter/internal/wire/kube"
@@ -29,7 +31,16 @@ func parse(t testing.TB, documents ...string) *telemetry.Batch {
 		seconds, _ := strconv.Atoi(match[1:])
 		return ago(float64(seconds)).UTC().Format(`"2006-01-02T15:04:05Z"`)
 	})
-	b, err := kube.ReadYAML(strings.NewReader(text))
+	var stream []byte
+	for document := range strings.SplitSeq(text, "\n---\n") {
+		value, err := yaml.YAMLToJSON([]byte(document))
+		if err != nil {
+			t.Fatalf("fixture: %v\n%s", err, document)
+		} else if string(value) != "null" {
+			stream = append(stream, value...)
+		}
+	}
+	b, err := kube.Decode(stream)
 	if err != nil || len(b.Skipped) > 0 {
 		t.Fatalf("fixture: %v %v\n%s", err, b.Skipped, text)
 	}

@@ -13,7 +13,6 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	yamlstream "k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/epicenter-dev/epicenter/internal/telemetry"
 	"github.com/epicenter-dev/epicenter/internal/wire/scrub"
@@ -35,24 +34,6 @@ func Decode(data []byte) (*telemetry.Batch, error) {
 
 // Read is Decode for a stream, which it never holds whole.
 func Read(r io.Reader) (*telemetry.Batch, error) { return read(jsontext.NewDecoder(r, lenient)) }
-
-// ReadYAML is Read for a stream of YAML documents.
-func ReadYAML(r io.Reader) (*telemetry.Batch, error) {
-	var all reader
-	for documents, n := yamlstream.NewYAMLToJSONDecoder(r), 1; ; n++ {
-		var text jsontext.Value
-		err := documents.Decode(&text)
-		if errors.Is(err, io.EOF) {
-			return all.result(nil)
-		}
-		if err == nil && len(text) > 0 && text.Kind() != 'n' {
-			err = all.next(jsontext.NewDecoder(bytes.NewBuffer(text), lenient), nil)
-		}
-		if err != nil {
-			return all.result(fmt.Errorf("document %d: %w", n, err))
-		}
-	}
-}
 
 // DecodeEvent reads the data of an ApiServerSource's CloudEvent, given its type.
 func DecodeEvent(eventType string, data []byte) (*telemetry.Batch, error) {

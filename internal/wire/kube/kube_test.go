@@ -93,29 +93,13 @@ func TestNothingSecretGetsIn(t *testing.T) {
 }
 
 func TestBothEventGroupsReadAlike(t *testing.T) {
-	b, err := ReadYAML(strings.NewReader(`
-kind: Event
-metadata: {name: e, namespace: shop}
-involvedObject: {kind: Pod, name: a, fieldPath: "spec.containers{app}"}
-type: Warning
-reason: BackOff
-message: again
-count: 3
-firstTimestamp: 2027-01-01T00:00:00Z
-lastTimestamp: 2027-01-01 00:01:00+00:00
-eventTime: null
----
-# nothing
----
-apiVersion: events.k8s.io/v1
-kind: Event
-metadata: {name: e, namespace: shop}
-regarding: {kind: Pod, name: a, fieldPath: "spec.containers{app}"}
-type: Warning
-reason: BackOff
-note: again
-eventTime: 2027-01-01T00:00:00.000000Z
-series: {count: 3, lastObservedTime: 2027-01-01T00:01:00.000000Z}
+	b, err := Decode([]byte(`
+{"kind": "Event", "metadata": {"name": "e", "namespace": "shop"}, "type": "Warning", "reason": "BackOff", "message": "again",
+ "involvedObject": {"kind": "Pod", "name": "a", "fieldPath": "spec.containers{app}"},
+ "count": 3, "firstTimestamp": "2027-01-01T00:00:00Z", "lastTimestamp": "2027-01-01 00:01:00+00:00", "eventTime": null}
+{"apiVersion": "events.k8s.io/v1", "kind": "Event", "metadata": {"name": "e", "namespace": "shop"}, "type": "Warning", "reason": "BackOff", "note": "again",
+ "regarding": {"kind": "Pod", "name": "a", "fieldPath": "spec.containers{app}"},
+ "eventTime": "2027-01-01T00:00:00.000000Z", "series": {"count": 3, "lastObservedTime": "2027-01-01T00:01:00.000000Z"}}
 `))
 	first := telemetry.At(time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC))
 	want := telemetry.Event{

@@ -25,6 +25,7 @@ type Entry struct {
 	Incident Incident
 	Absent   time.Time // since when reports have lacked it, or zero
 	Told     int       // the affected requests at its last published version
+	Critical bool      // it has been published as critical
 }
 
 // Settling reports whether an incident is about to be judged recovered or not.
@@ -62,7 +63,7 @@ func (l *Ledger) Fold(reported []Incident, now time.Time, recovered func(*Incide
 	for _, r := range reported[:min(len(reported), MaxOpen-len(open))] {
 		r.ID, r.Version, r.State, r.Began, r.Updated = newID(&r.Cause, now), 1, Open, cmp.Or(r.Began, now), now
 		if !slices.ContainsFunc(open, func(e Entry) bool { return e.Incident.ID == r.ID }) {
-			open, changed = append(open, Entry{Incident: r, Told: r.Impact.Affected}), append(changed, r)
+			open, changed = append(open, Entry{Incident: r, Told: r.Impact.Affected, Critical: r.Impact.Severity() == Critical}), append(changed, r)
 		}
 	}
 	l.Open = open
@@ -114,11 +115,12 @@ func (e *Entry) update(r Incident, now time.Time) bool {
 		return false
 	}
 	r.ID, r.Version, r.State, r.Began, r.Updated = old.ID, old.Version, Open, old.Began, old.Updated
-	tell := newVerdict || r.Impact.Affected >= max(10*e.Told, 10)
+	escalated := !e.Critical && r.Impact.Severity() == Critical
+	tell := newVerdict || escalated || r.Impact.Affected >= max(10*e.Told, 10)
 	if tell {
 		r.Version, r.Updated, e.Told = r.Version+1, now, r.Impact.Affected
 	}
-	e.Incident = r
+	e.Incident, e.Critical = r, e.Critical || escalated
 	return tell
 }
 

@@ -28,6 +28,7 @@ func TestFold(t *testing.T) {
 		{"silence expires it", append([][]Incident{{slow}}, make([][]Incident, 62)...), false, "orders slow v1 open, orders slow v2 expired"},
 		{"a rule's verdict replaces a symptom", [][]Incident{{slow}, {crash}}, true, "orders slow v1 open, orders crash-loop v2 open"},
 		{"growth is told by tens", [][]Incident{{slow}, {seen("orders", "slow", Baseline, 40)}, {seen("orders", "slow", Baseline, 60)}}, true, "orders slow v1 open, orders slow v2 open"},
+		{"the first failed request is told", [][]Incident{{crash}, {seen("orders", "crash-loop", Rule, 1)}, {seen("orders", "crash-loop", Rule, 2)}}, true, "orders crash-loop v1 open, orders crash-loop v2 open"},
 		{"thin evidence changes nothing", [][]Incident{{slow}, {seen("orders", "errors", Baseline, 1)}}, true, "orders slow v1 open"},
 		{"blame may move to a suspect", [][]Incident{{slow}, {seen("basket", "slow", Baseline, 6, "orders")}}, true, "orders slow v1 open, basket slow v2 open"},
 		{"another cause is another incident", [][]Incident{{slow}, {slow, seen("basket", "slow", Baseline, 6, "orders")}}, true, "orders slow v1 open, basket slow v1 open"},

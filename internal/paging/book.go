@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/epicenter-dev/epicenter/internal/incident"
 	"github.com/epicenter-dev/epicenter/internal/pipeline"
 )
 
@@ -62,11 +63,19 @@ func (b book) revise(active []*notice, news *notice, mutes []Mute, now time.Time
 	}
 }
 
-// note takes a newer account. Whatever it says, the alert keeps the labels that it began with.
+// note takes a newer account. The alert keeps the labels that it began with, but for one change: a warning that
+// becomes critical must reach whoever is on call. To Alertmanager that is another alert, so the first is resolved.
 func (b book) note(n notice) {
 	e, known := b[n.Key]
 	if known && e.Alert.StartsAt.Equal(n.Alert.StartsAt) {
-		n.Alert.Labels, n.Alert.EndsAt = e.Alert.Labels, e.Alert.EndsAt
+		labels, critical := maps.Clone(e.Alert.Labels), string(incident.Critical)
+		if n.Alert.Labels["severity"] == critical && labels["severity"] != critical {
+			if labels["severity"] = critical; e.Told {
+				b[n.Key+" as a warning"] = e
+			}
+			e = entry{}
+		}
+		n.Alert.Labels, n.Alert.EndsAt = labels, e.Alert.EndsAt
 	} else {
 		e = entry{}
 	}

@@ -104,10 +104,15 @@ var behaviours = map[string]func(*scene){
 		s.announce(opened) // a late repeat
 		s.want()
 	},
-	"little traffic affected is a warning": func(s *scene) {
+	"little traffic affected is a warning, until it spreads": func(s *scene) {
 		slight := diagnosis(1, incident.Open, "payments", "errors", 9)
 		s.announce(slight, slight)
 		s.want("EpicenterIncident payments warning errors")
+		spread := diagnosis(2, incident.Open, "payments", "errors", 500)
+		s.announce(spread, spread)
+		s.want(paged)
+		s.announce(resolved)
+		s.want()
 	},
 	"an incident that ended before it could be told still fires": func(s *scene) {
 		s.announce(opened)

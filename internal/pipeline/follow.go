@@ -23,12 +23,12 @@ const maxStalls = 15
 
 // A fanOut is a stage that splits each batch into parts.
 type fanOut[S any] interface {
-	// part computes the output of one part, from the state before the batch.
-	part(ctx context.Context, state *S, b *batch, share segment.Share) ([]byte, error)
-	// gap returns the output of a part that could not be computed.
-	gap(state *S, why string) []byte
-	// fold brings the state up to a batch whose parts are all stored.
-	fold(ctx context.Context, head *journal.Head[S], b *batch) (journal.Effects, error)
+	// Part computes the output of one part, from the state before the batch.
+	Part(ctx context.Context, state *S, b *batch, share segment.Share) ([]byte, error)
+	// Gap returns the output of a part that could not be computed.
+	Gap(state *S, why string) []byte
+	// Fold brings the state up to a batch whose parts are all stored.
+	Fold(ctx context.Context, head *journal.Head[S], b *batch) (journal.Effects, error)
 }
 
 // follow takes a stage through the batch after its cursor. Whoever finds all the parts stored commits the step.
@@ -80,7 +80,7 @@ func follow[S any, P interface {
 		}
 	}
 
-	effects, err := work.fold(ctx, head, b)
+	effects, err := work.Fold(ctx, head, b)
 	if err != nil {
 		return Outcome{}, err
 	}
@@ -124,12 +124,12 @@ func storePart[S any](ctx context.Context, p *Pipeline, work fanOut[S], state *S
 		if giveUp {
 			return fmt.Errorf("%w: it did not finish in %d minutes", record.ErrDamaged, maxStalls)
 		}
-		output, err = work.part(ctx, state, b, segment.Share{Index: part, Of: b.Parts})
+		output, err = work.Part(ctx, state, b, segment.Share{Index: part, Of: b.Parts})
 		return err
 	})
 	if record.Lost(err) {
 		slog.Error("a part was set aside", "stage", stage, "batch", b.Number, "part", part, "error", err)
-		output, err = work.gap(state, fmt.Sprintf("%s set aside part of the input at %s: %v", stage, b.Time.UTC().Format(time.RFC3339), err)), nil
+		output, err = work.Gap(state, fmt.Sprintf("%s set aside part of the input at %s: %v", stage, b.Time.UTC().Format(time.RFC3339), err)), nil
 	}
 	if err != nil {
 		return err

@@ -50,7 +50,7 @@ func (s *graphState) last() graphStep {
 	return s.Recent[len(s.Recent)-1]
 }
 
-func (g graphStage) part(ctx context.Context, state *graphState, b *batch, share segment.Share) ([]byte, error) {
+func (g graphStage) Part(ctx context.Context, state *graphState, b *batch, share segment.Share) ([]byte, error) {
 	meta := graphMeta{Platform: state.Platform}
 	if b.Gap != "" {
 		meta.Gaps = append(meta.Gaps, b.Gap)
@@ -82,7 +82,7 @@ func (g graphStage) part(ctx context.Context, state *graphState, b *batch, share
 	return encodeGraphPart(meta, assembly.Advance(open, waits, fresh), fresh), nil
 }
 
-func (graphStage) gap(state *graphState, why string) []byte {
+func (graphStage) Gap(state *graphState, why string) []byte {
 	return encodeGraphPart(graphMeta{Platform: state.Platform, Gaps: []string{why}}, new(assembly.Step), new(telemetry.Batch))
 }
 
@@ -110,7 +110,7 @@ func (g graphStage) dropRepeats(ctx context.Context, state *graphState, share se
 	return nil
 }
 
-func (g graphStage) fold(ctx context.Context, head *journal.Head[graphState], b *batch) (journal.Effects, error) {
+func (g graphStage) Fold(ctx context.Context, head *journal.Head[graphState], b *batch) (journal.Effects, error) {
 	state := &head.State
 	step := graphStep{Number: b.Number, Time: b.Time, Parts: b.Parts}
 	state.OpenWeight = 0

@@ -89,7 +89,7 @@ func (s scoreStage) scene(ctx context.Context, state *scoreState, b *batch) (sc 
 	return sc, err
 }
 
-func (s scoreStage) part(ctx context.Context, state *scoreState, b *batch, share segment.Share) ([]byte, error) {
+func (s scoreStage) Part(ctx context.Context, state *scoreState, b *batch, share segment.Share) ([]byte, error) {
 	sc, err := s.scene(ctx, state, b)
 	if err != nil {
 		return nil, err
@@ -113,7 +113,7 @@ func (s scoreStage) part(ctx context.Context, state *scoreState, b *batch, share
 	return record.Pack(record.Encode(m), record.Encode(sample)), nil
 }
 
-func (scoreStage) gap(_ *scoreState, why string) []byte {
+func (scoreStage) Gap(_ *scoreState, why string) []byte {
 	return record.Pack(record.Encode(measure{Gaps: []string{why}}), record.Encode(rootcause.Sample{}))
 }
 
@@ -158,7 +158,7 @@ func (s scoreStage) slide(ctx context.Context, state *scoreState, b *batch, step
 	return window, nil
 }
 
-func (s scoreStage) fold(ctx context.Context, head *journal.Head[scoreState], b *batch) (effects journal.Effects, err error) {
+func (s scoreStage) Fold(ctx context.Context, head *journal.Head[scoreState], b *batch) (effects journal.Effects, err error) {
 	state := &head.State
 	sc, err := s.scene(ctx, state, b)
 	if err != nil {

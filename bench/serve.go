@@ -55,7 +55,7 @@ func peakMiB(pid int) (peak int) {
 
 func (p *product) feed(url string) error {
 	var senders errgroup.Group
-	senders.SetLimit(3)
+	senders.SetLimit(10) // as a Collector has by default
 	for _, e := range p.exports {
 		senders.Go(func() error {
 			return until(func() error {

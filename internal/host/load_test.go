@@ -119,16 +119,21 @@ func TestLongOverload(t *testing.T) {
 	}
 	status := func() pipeline.Status { return read[pipeline.Status](p.url + "/api/v1/status") }
 
-	const trial = 100
+	const trial = 200
 	began := time.Now()
-	for range trial {
-		persist(t, next(), p)
+	var senders sync.WaitGroup
+	for range 10 {
+		senders.Go(func() {
+			for range trial / 10 {
+				persist(t, next(), p)
+			}
+		})
 	}
+	senders.Wait()
 	testenv.Eventually(t, "the trial is judged", func() bool { time.Sleep(200 * time.Millisecond); return status().Judged >= trial*spansPerExport })
 	gap := time.Since(began) / trial
 
 	var taken, shed, alerts atomic.Int64
-	var senders sync.WaitGroup
 	var gaps []string
 	peak, offered := 0.0, 0
 	for start := time.Now(); time.Since(start) < 90*time.Second; offered++ {

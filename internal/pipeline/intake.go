@@ -35,8 +35,6 @@ type group struct {
 // But most senders have one request in flight, and a longer wait would make a busy one drop what it holds.
 func (g *group) gap() time.Duration {
 	switch {
-	case g.records >= 8192:
-		return 0
 	case g.objects:
 		return 20 * time.Millisecond
 	case g.records >= 256:

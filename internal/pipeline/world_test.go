@@ -39,12 +39,12 @@ type world struct {
 	random  *rand.Rand
 	replica [3]*Pipeline
 	events  []eventing.Event
-	calls   int // to any stage
+	asked   map[string]int // requests to the store, by verb
 	running sync.WaitGroup
 }
 
 func newWorld(t *testing.T, seed uint64, mishaps mishaps) *world {
-	w := &world{t: t, store: bucket.NewMemory(), settings: DefaultSettings(), mishaps: mishaps, random: rand.New(rand.NewPCG(seed, 0))}
+	w := &world{t: t, store: bucket.NewMemory(), asked: map[string]int{}, settings: DefaultSettings(), mishaps: mishaps, random: rand.New(rand.NewPCG(seed, 0))}
 	time.Sleep(time.Until(sample.Epoch.UTC()))
 	return w
 }
@@ -114,9 +114,6 @@ func (w *world) wake(wake Wake) {
 }
 
 func (w *world) work(p *Pipeline, stage Stage, wake Wake) error {
-	w.mu.Lock()
-	w.calls++
-	w.mu.Unlock()
 	outcome, err := p.Work(w.t.Context(), stage, wake.Wake)
 	for _, wake := range outcome.Wakes {
 		w.wake(wake)
@@ -214,11 +211,12 @@ type unreliable struct {
 	crashed bool
 }
 
-func (u *unreliable) do(call func() error) error {
+func (u *unreliable) do(verb string, call func() error) error {
 	u.w.pause(20 * time.Millisecond)
 	crash, fail := u.w.draw() < u.w.mishaps.crash, u.w.draw() < u.w.mishaps.failure
 	u.w.mu.Lock()
 	u.crashed = u.crashed || crash
+	u.w.asked[verb]++
 	fail = fail || u.crashed
 	u.w.mu.Unlock()
 	if fail {
@@ -232,29 +230,29 @@ func (u *unreliable) do(call func() error) error {
 }
 
 func (u *unreliable) Get(ctx context.Context, key string) (data []byte, v bucket.Version, err error) {
-	err = u.do(func() error { data, v, err = u.Bucket.Get(ctx, key); return err })
+	err = u.do("get", func() error { data, v, err = u.Bucket.Get(ctx, key); return err })
 	return data, v, err
 }
 
 func (u *unreliable) GetRange(ctx context.Context, key string, offset, length int64) (data []byte, err error) {
-	err = u.do(func() error { data, err = u.Bucket.GetRange(ctx, key, offset, length); return err })
+	err = u.do("get", func() error { data, err = u.Bucket.GetRange(ctx, key, offset, length); return err })
 	return data, err
 }
 
 func (u *unreliable) List(ctx context.Context, prefix string) (entries []bucket.Entry, err error) {
-	err = u.do(func() error { entries, err = u.Bucket.List(ctx, prefix); return err })
+	err = u.do("list", func() error { entries, err = u.Bucket.List(ctx, prefix); return err })
 	return entries, err
 }
 
 func (u *unreliable) Delete(ctx context.Context, key string) error {
-	return u.do(func() error { return u.Bucket.Delete(ctx, key) })
+	return u.do("delete", func() error { return u.Bucket.Delete(ctx, key) })
 }
 
 // Put sometimes does as an S3 client does on a lost reply: it tries again, and so meets its own write.
 func (u *unreliable) Put(ctx context.Context, key string, data []byte, v bucket.Version) error {
 	put := func() error { return u.Bucket.Put(ctx, key, data, v) }
-	if err := u.do(put); !errors.Is(err, errMishap) || u.w.draw() < 0.5 {
+	if err := u.do("put", put); !errors.Is(err, errMishap) || u.w.draw() < 0.5 {
 		return err
 	}
-	return u.do(put)
+	return u.do("put", put)
 }

@@ -120,3 +120,13 @@ func TestSettingsThatWouldFailOnlyLaterAreRefusedAtOnce(t *testing.T) {
 		}
 	}
 }
+
+func TestAPieceThatOutlastsItsFirstClaimStillFinishes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := quickWorld(t, 2, mishaps{slowPiece: time.Minute})
+		w.play(sample.App{Seed: 2}, 2*time.Minute)
+		if verdicts := w.train(); len(w.promoted()) != 1 {
+			t.Errorf("%v, and promoted %v", verdicts, w.promoted())
+		}
+	})
+}

@@ -26,6 +26,7 @@ type mishaps struct {
 	failure, lostReply, crash float64 // of a call to the store
 	lostWake, repeatedWake    float64
 	sinkDown                  float64
+	slowPiece                 time.Duration // no chance, but how long storing a piece of training takes
 }
 
 // A world plays the Broker, the autoscaler and the store around a pipeline. It runs on synctest's clock.
@@ -250,6 +251,9 @@ func (u *unreliable) Delete(ctx context.Context, key string) error {
 
 // Put sometimes does as an S3 client does on a lost reply: it tries again, and so meets its own write.
 func (u *unreliable) Put(ctx context.Context, key string, data []byte, v bucket.Version) error {
+	if strings.HasPrefix(key, memories) && strings.HasSuffix(key, string(Retrain)) {
+		time.Sleep(u.w.mishaps.slowPiece)
+	}
 	put := func() error { return u.Bucket.Put(ctx, key, data, v) }
 	if err := u.do("put", put); !errors.Is(err, errMishap) || u.w.draw() < 0.5 {
 		return err

@@ -289,6 +289,34 @@ func TestWorkloadsThatMoveTogetherAreNext(t *testing.T) {
 	}
 }
 
+// The last fault is still in the recent past, so only the metric's scale tells a pool that fills from one that merely stirs.
+func TestAPoolThatFillsAgainAndAgainIsNext(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 3))
+	var data telemetry.Batch
+	pool, now := telemetry.Series{Name: "busy", Source: &telemetry.Source{Service: "db"}}, epoch
+	read := func(values ...float64) telemetry.Time {
+		for _, x := range values {
+			now = now.Add(time.Minute)
+			pool.Samples = append(pool.Samples, telemetry.Sample{Time: now, Value: x})
+		}
+		return now
+	}
+	var stirring, filling telemetry.Time
+	for range 30 {
+		read(make([]float64, 6+random.IntN(12))...)
+		stirring = read(1, 2)
+		read(make([]float64, 6+random.IntN(12))...)
+		filling = read(2, 4, 6, 8)
+		data.Faults = append(data.Faults, telemetry.Interval{Target: "db", Start: read(10), End: read(10, 10, 10, 0)})
+	}
+	data.Series = append(data.Series, pool)
+	m := must(Load(must(train(&data, settings).Files())))
+	chance := func(at telemetry.Time) float64 { return must(m.At(historyOf(t, m.Step, &data), at))[0].Probability }
+	if full, stirs := chance(filling), chance(stirring); !(full > 0.9 && stirs < 0.3) {
+		t.Errorf("probability %.2f as it fills, and %.2f as it stirs", full, stirs)
+	}
+}
+
 func TestCompareKeepsTheBetterModel(t *testing.T) {
 	good, _ := trained()
 	unrelated := cluster

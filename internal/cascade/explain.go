@@ -131,7 +131,7 @@ func ownReason(shares *terms) (because string, relapse bool) {
 	case rate:
 		return "it fails often", false
 	case strain:
-		return "its metrics are far from their recent past", false
+		return "its metrics are far from usual", false
 	default:
 		return "it has only just recovered", true
 	}

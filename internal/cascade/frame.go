@@ -63,6 +63,7 @@ func (s *scene) lookAtOwn(f *frame, who int) {
 	t[termShared], t[termRate], t[termRecent] = m.mean, m.rate[who], m.recent[who]
 	it.strain = s.metrics.strain(who, f.time)
 	t[termStrainWorst], t[termStrainBroad] = strainRate*it.strain.worst, strainRate*it.strain.broad
+	t[termClimb] = it.strain.climb
 	for i, period := range cycles {
 		t[termCycle+i] = m.recent[who] * phaseLift(m.of[who], f.time, period, m.horizon)
 	}

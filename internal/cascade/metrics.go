@@ -17,11 +17,12 @@ const (
 	baselineSteps = 48                  // what a reading is compared with, and what two workloads' metrics are compared over
 	staleSteps    = forecast.StaleSteps // how long a reading stands when no other comes
 	minReadings   = 8                   // in a baseline
+	climbSteps    = 2                   // over which a rise is measured
 	resourceSlots = 4                   // metrics that the networks see one by one
 )
 
 // metrics are the readings of each workload, one a step. They are judged only against their own
-// recent past, so units do not matter and a new workload needs no training.
+// past, so units do not matter and a new workload needs no training.
 type metrics struct {
 	step time.Duration
 	of   [][]track // by workload, in order of name
@@ -36,6 +37,26 @@ type track struct {
 	slot   int // its place among the resources, or -1
 	first  int // the step of values[0]
 	values []float32
+	scale  scale
+}
+
+// A scale is a metric's median in training, and how far from it the metric ever went, but for a stray reading.
+// Where faults repeat, the recent past holds the last one, and only a scale says how near the next is.
+type scale struct {
+	Median float64 `json:"median"`
+	Reach  float64 `json:"reach"` // zero if it is not known
+}
+
+// level runs from -1 to 1.
+func (s scale) level(x float64) float64 { return min(max((x-s.Median)/s.Reach, -1), 1) }
+
+func scaleOf(values []float32) scale {
+	sorted := slices.DeleteFunc(slices.Sorted(slices.Values(values)), isNaN)
+	if len(sorted) < minReadings {
+		return scale{}
+	}
+	stray, median := len(sorted)/100, float64(sorted[len(sorted)/2])
+	return scale{median, max(float64(sorted[len(sorted)-1-stray])-median, median-float64(sorted[stray]))}
 }
 
 // stepOf returns the number of the last step that is complete at t.
@@ -82,7 +103,7 @@ func (m *metrics) newTrack(list []telemetry.Series, slot int) track {
 	for k := range sums {
 		sums[k] /= counts[k]
 	}
-	return track{list[0].Name, slot, first, sums}
+	return track{name: list[0].Name, slot: slot, first: first, values: sums}
 }
 
 // slice returns those values of the steps in (from, to] that the track has, and the step of the first.
@@ -91,16 +112,21 @@ func (t track) slice(from, to int) (values []float32, first int) {
 	return t.values[clamp(from):clamp(to)], t.first + clamp(from)
 }
 
+// latest returns the reading that stands at a step, or NaN.
+func (t track) latest(step int) float64 {
+	recent, _ := t.slice(step-staleSteps, step)
+	for _, x := range slices.Backward(recent) {
+		if !isNaN(x) {
+			return float64(x)
+		}
+	}
+	return math.NaN()
+}
+
 // deviation returns the z-score of the latest reading against the steps before, or zero if either is lacking.
 func (t track) deviation(step int) float64 {
 	const floor = 0.02 // of the mean: a flat history would make any change infinite
-	latest := math.NaN()
-	recent, _ := t.slice(step-staleSteps, step)
-	for _, x := range recent {
-		if !isNaN(x) {
-			latest = float64(x)
-		}
-	}
+	latest := t.latest(step)
 	var n, total, squares float64 // of distances from the latest, which keeps the sums small
 	baseline, _ := t.slice(step-staleSteps-baselineSteps, step-staleSteps)
 	for _, x := range baseline {
@@ -121,7 +147,8 @@ func isNaN(x float32) bool { return math.IsNaN(float64(x)) }
 // A strain says how far a workload's metrics are from their recent past.
 type strain struct {
 	worst, broad float64                // from 0 to 1: the largest and the mean excess over three sigmas
-	resources    [resourceSlots]float64 // from -1 to 1
+	climb        float64                // from 0 to 2: a resource is high on its scale, and rising
+	resources    [resourceSlots]float64 // from -1 to 1: on their scales or, with none, against the recent past
 }
 
 func (m *metrics) strain(who int, t telemetry.Time) (s strain) {
@@ -135,7 +162,13 @@ func (m *metrics) strain(who int, t telemetry.Time) (s strain) {
 		z := track.deviation(step)
 		excess := min(max(math.Abs(z)/usual-1, 0), 1)
 		s.worst, s.broad, judged = max(s.worst, excess), s.broad+excess, judged+indicator(z != 0)
-		if track.slot >= 0 {
+		if x := track.latest(step); track.scale.Reach > 0 && !math.IsNaN(x) {
+			level := track.scale.level(x)
+			s.resources[track.slot] = level
+			if before := track.scale.level(track.latest(step - climbSteps)); level > max(0, before) {
+				s.climb = max(s.climb, level*level*(level-before))
+			}
+		} else if track.slot >= 0 {
 			s.resources[track.slot] = z / (usual + math.Abs(z))
 		}
 	}

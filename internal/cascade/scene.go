@@ -17,7 +17,8 @@ type background struct {
 	Until      telemetry.Time        `json:"until_ns"`
 	Workloads  []string              `json:"workloads"` // sorted
 	Resources  []string              `json:"resources"`
-	Faults     [][3]int64            `json:"faults"` // an index of Workloads, a start and an end
+	Scales     map[string][]scale    `json:"scales,omitempty"` // of each workload's resources
+	Faults     [][3]int64            `json:"faults"`           // an index of Workloads, a start and an end
 	Calls      []telemetry.Call      `json:"calls"`
 	Placements []telemetry.Placement `json:"placements"`
 }
@@ -71,7 +72,35 @@ func newScene(b *background, h *History, grid forecast.Grid) *scene {
 	}
 	s.space = newSpace(index, append(calls, b.Calls...), placements)
 	s.metrics = newMetrics(h, index, b.Resources, grid.Start.Add(-seriesLookback(b.Step, b.Horizon)), grid.Time(grid.Len))
+	s.setScales()
 	return s
+}
+
+// learnScales fits a scale to each workload's resources.
+func (s *scene) learnScales() {
+	s.Scales = map[string][]scale{}
+	for who, tracks := range s.metrics.of {
+		for _, t := range tracks {
+			if t.slot < 0 {
+				continue
+			}
+			if s.Scales[s.names[who]] == nil {
+				s.Scales[s.names[who]] = make([]scale, len(s.Resources))
+			}
+			s.Scales[s.names[who]][t.slot] = scaleOf(t.values)
+		}
+	}
+	s.setScales()
+}
+
+func (s *scene) setScales() {
+	for who, tracks := range s.metrics.of {
+		for i, t := range tracks {
+			if scales := s.Scales[s.names[who]]; t.slot >= 0 && t.slot < len(scales) {
+				tracks[i].scale = scales[t.slot]
+			}
+		}
+	}
 }
 
 // memoryAt returns the latest count before t. Counts are made at fixed times, so that any sweep finds the same.

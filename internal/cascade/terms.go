@@ -37,6 +37,7 @@ const (
 	termRecent
 	termStrainWorst
 	termStrainBroad
+	termClimb
 	termDue // mined rules, by their delays
 	termAlike
 	termCycle

@@ -123,6 +123,7 @@ func (t *Training) plan(h *History) error {
 	}
 	t.grid = t.grid.Slice(max(0, t.grid.Len-maxRows/max(len(b.Workloads), 16)), t.grid.Len)
 	t.scene = newScene(b, h, t.grid)
+	t.scene.learnScales()
 	onsets := between(t.scene.record.all, t.grid.Start-telemetry.Time(step), last)
 	if len(onsets) < minFaults {
 		return fmt.Errorf("%w: %d separate faults since %s, and %d are needed",

@@ -121,7 +121,8 @@ func (f *frame) strongestPull(who int, shares *terms) (via channel, ok bool) {
 			by[c] = 0
 		}
 	}
-	return channel(slices.Index(by[:], slices.Max(by[:]))), total(by[:]) > little*total(shares[:])
+	// A resource that climbs is how another's fault arrives, and no rival to it as a reason.
+	return channel(slices.Index(by[:], slices.Max(by[:]))), total(by[:]) > little*(total(shares[:])-shares[termClimb])
 }
 
 func ownReason(shares *terms) (because string, relapse bool) {

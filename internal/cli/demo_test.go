@@ -13,8 +13,8 @@ func TestDemoGivesAllThreeAnswers(t *testing.T) {
 	if err := cmd.Execute(); err != nil {
 		t.Fatal(err)
 	}
-	// What was injected: CPU contention in payment, a leak in billing, and a stall of the database that stock calls.
-	for _, want := range []string{"1 incident\n", "/payment: cpu", "WARNING  billing", "%  stock"} {
+	// What was injected: a kubelet delay for checkout, a leak in login, and a stall of the database that stock calls.
+	for _, want := range []string{"1 incident\n", "/checkout: slow-init", "WARNING  login", "WARNING  stock", "database → stock → orders"} {
 		if !strings.Contains(out.String(), want) {
 			t.Errorf("the demo does not say %q:\n%s", want, &out)
 		}

@@ -29,7 +29,7 @@ type Act struct {
 var Acts = []Act{
 	{
 		"Why did this fail?",
-		"A shop of five functions. Epicenter learns from three healthy minutes; then orders slow down, with no error.",
+		"A shop of five functions. Epicenter learns from three healthy minutes; then some orders take many seconds, with no error.",
 		[]string{"train", "shop/healthy"}, []string{"diagnose", "shop/now"},
 	},
 	{

@@ -26,7 +26,7 @@ func worksAlone(t *testing.T, program string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for want, arguments := range map[string][]string{"catalog": {"diagnose", "spans.json"}, "payments": {"demo"}} {
+	for want, arguments := range map[string][]string{"catalog": {"diagnose", "spans.json"}, "checkout": {"demo"}} {
 		if got := run(t, home, nil, "env", append([]string{"-i", "HOME=" + home, program}, arguments...)...); !strings.Contains(got, want) {
 			t.Errorf("%s does not name %s:\n%s", arguments[0], want, got)
 		}

@@ -17,5 +17,5 @@ deploy:
   options:
     scale: {target: 50, max: 4}
     resources:
-      requests: {cpu: 25m, memory: 64Mi}
+      requests: {cpu: 10m, memory: 64Mi}
       limits: {memory: 1024Mi}

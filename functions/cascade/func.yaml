@@ -16,5 +16,5 @@ deploy:
   options:
     scale: {target: 10, max: 1}
     resources:
-      requests: {cpu: 25m, memory: 64Mi}
+      requests: {cpu: 10m, memory: 64Mi}
       limits: {memory: 1024Mi}

@@ -16,5 +16,5 @@ deploy:
   options:
     scale: {target: 4, max: 20}
     resources:
-      requests: {cpu: 25m, memory: 64Mi}
+      requests: {cpu: 10m, memory: 64Mi}
       limits: {memory: 1024Mi}

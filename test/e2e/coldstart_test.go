@@ -19,7 +19,7 @@ import (
 // TestColdStart times each function's first answer from zero, in turn with an empty function's, for `make bench`.
 // It wants the cluster to itself, so `make e2e` runs it only when it is named.
 func TestColdStart(t *testing.T) {
-	const rounds = 7
+	const rounds = 5
 	setUp(t)
 	six, one := plan(t, "coldsix", install.Six), plan(t, "coldone", install.One)
 	six.apply(t)

@@ -40,7 +40,7 @@ spec:
           limits:
             memory: 1Gi
           requests:
-            cpu: 25m
+            cpu: 10m
             memory: 64Mi
         securityContext:
           allowPrivilegeEscalation: false

@@ -40,7 +40,7 @@ spec:
           limits:
             memory: 1Gi
           requests:
-            cpu: 25m
+            cpu: 10m
             memory: 64Mi
         securityContext:
           allowPrivilegeEscalation: false
@@ -92,7 +92,7 @@ spec:
           limits:
             memory: 1Gi
           requests:
-            cpu: 25m
+            cpu: 10m
             memory: 64Mi
         securityContext:
           allowPrivilegeEscalation: false
@@ -144,7 +144,7 @@ spec:
           limits:
             memory: 1Gi
           requests:
-            cpu: 25m
+            cpu: 10m
             memory: 64Mi
         securityContext:
           allowPrivilegeEscalation: false
@@ -197,7 +197,7 @@ spec:
           limits:
             memory: 1Gi
           requests:
-            cpu: 25m
+            cpu: 10m
             memory: 64Mi
         securityContext:
           allowPrivilegeEscalation: false
@@ -249,7 +249,7 @@ spec:
           limits:
             memory: 1Gi
           requests:
-            cpu: 25m
+            cpu: 10m
             memory: 64Mi
         securityContext:
           allowPrivilegeEscalation: false
@@ -301,7 +301,7 @@ spec:
           limits:
             memory: 1Gi
           requests:
-            cpu: 25m
+            cpu: 10m
             memory: 64Mi
         securityContext:
           allowPrivilegeEscalation: false

@@ -85,8 +85,12 @@ func (s *suspect) combine() {
 	var counted [len(harms)]bool
 	innocent, weight := 1.0, 1.0
 	for _, f := range s.findings {
-		if !counted[f.Kind] {
-			counted[f.Kind], innocent, weight = true, innocent*(1-weight*f.strength), corroboration
+		k := f.Kind
+		if k == callsCut || k == linesCut { // one exception logs an error and skips both calls and lines
+			k = errorLine
+		}
+		if !counted[k] {
+			counted[k], innocent, weight = true, innocent*(1-weight*f.strength), corroboration
 		}
 	}
 	if len(s.victims) > 0 {

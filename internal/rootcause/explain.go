@@ -23,6 +23,9 @@ type Suspect struct {
 // prior is the most that a node scores just for being at a service and stage that other requests speak against.
 const prior = 0.4
 
+// doubted is what remains of a deviation that the network takes for chance, or for the effect of another.
+const doubted = 0.3
+
 // An Explainer ranks the nodes of single graphs. It is not safe for concurrent use.
 type Explainer struct {
 	observer *observer
@@ -101,9 +104,12 @@ func (e *Explainer) Suspects(g *callgraph.Graph) []Suspect {
 			strength, of, stage = strength*e.backed(f.strength), f.blamed, f.stage
 		} else {
 			strength *= e.backed(0)
+			if scored && d.kind == slowHop && e.scorer.blamesCaller(o, d.node) {
+				of = o.ops[d.node].service
+			}
 		}
 		if scored {
-			strength = reviewed(strength, confirmation(e.scorer.z[d.node]))
+			strength *= doubted + (1-doubted)*float64(e.scorer.origin[d.node])
 		}
 		accuse(d.node, strength, of, stage, func() string { return e.why(d) })
 	}
@@ -118,14 +124,16 @@ func (e *Explainer) Suspects(g *callgraph.Graph) []Suspect {
 			}
 		}
 	}
-	weight := o.harm(&finding{sign: &sign{subject: subject{Kind: unexplained}}})
 	for i := 0; scored && i < len(all); i++ {
-		z := float64(e.scorer.z[i])
-		all[i].Z = z
-		all[i].Score = 1 - (1-all[i].Score)*(1-weight*e.backed(e.suspicion(&all[i]))*max(0, z)/(max(0, z)+2*oddZ))
+		all[i].Z = float64(e.scorer.z[i])
+		if z := max(0, all[i].Z); !o.baselines {
+			all[i].Score = 1 - (1-all[i].Score)*(1-e.backed(e.suspicion(&all[i]))*z/(z+2*oddZ))
+		}
 	}
 	all = slices.DeleteFunc(all, func(s Suspect) bool { return !o.sees(&g.Nodes[s.Node]) })
-	slices.SortStableFunc(all, func(a, b Suspect) int { return cmp.Or(cmp.Compare(b.Score, a.Score), cmp.Compare(b.Z, a.Z)) })
+	slices.SortStableFunc(all, func(a, b Suspect) int {
+		return cmp.Or(cmp.Compare(b.Score, a.Score), cmp.Compare(max(b.Z, oddZ), max(a.Z, oddZ)))
+	})
 	return all
 }
 

@@ -140,9 +140,9 @@ func (f *finding) sustained(ticks, all int) bool {
 }
 
 // reviewed weighs a strength by the network's agreement. The network has learned what victims and chance look like,
-// so what it can rebuild counts for less, and what it cannot for more.
+// so what it can rebuild counts for less, and what it cannot for more. It only nudges: many requests say more than one graph.
 func reviewed(strength, agreement float64) float64 {
-	return 1 - math.Pow(1-strength, 0.9+0.45*agreement)
+	return 1 - math.Pow(1-strength, 0.9+0.2*agreement)
 }
 
 // worstStretch returns the run of ticks in which the sign most exceeds its usual share, by Kadane's algorithm.

@@ -5,41 +5,7 @@ import (
 	"slices"
 
 	"github.com/epicenter-dev/epicenter/internal/callgraph"
-	"github.com/epicenter-dev/epicenter/internal/learn/gat"
 )
-
-// The features of a node. Each is zero when the node is as its baseline says, and about one when it is clearly not.
-const (
-	ownTime = iota
-	totalTime
-	failed
-	oddLines
-	oddSteps
-	afterOther // something that could explain it went wrong first
-	cpuUse
-	memoryUse
-	features
-)
-
-type row [features]float32
-
-// worst bounds the square of the network's error at the node.
-func (r *row) worst() float32 {
-	return r[ownTime]*r[ownTime] + r[failed]*r[failed] + r[oddLines]*r[oddLines] + r[oddSteps]*r[oddSteps]
-}
-
-func (r *row) note(d *deviation) {
-	weight := 4 * d.surprise * float32(harms[d.kind]*harms[d.kind])
-	switch d.kind {
-	case errorLine, warningLine:
-		r[oddLines] = max(r[oddLines], weight)
-	case callsCut, linesCut, detour:
-		r[oddSteps] = max(r[oddSteps], weight)
-	}
-	if d.leader >= 0 {
-		r[afterOther] = 1
-	}
-}
 
 const (
 	hidden = 32
@@ -61,62 +27,51 @@ func (m *Model) width() int {
 
 // A scorer runs the network on the graph that an observer has in hand.
 type scorer struct {
-	input   [1]gat.Graph
+	view
 	rebuilt []float32
-	errors  []float32 // of each node
-	z       []float32
-}
 
-// prepare fills in the network's input. Metrics travel apart from traces, so use is nil where only traces are at hand.
-func (s *scorer) prepare(o *observer, use *usage) error {
-	in := &s.input[0]
-	in.X, in.Edges = in.X[:0], in.Edges[:0]
-	for i := range o.graph.Nodes {
-		n := &o.graph.Nodes[i]
-		if use != nil && n.Op.Role == callgraph.Function && (n.Remote || n.Parent < 0) {
-			o.rows[i][cpuUse], o.rows[i][memoryUse] = use.excess(n.For, n.Span.Start)
-		}
-		if n.Parent >= 0 {
-			in.Edges = append(in.Edges, gat.Edge{From: int32(n.Parent), To: int32(i)})
-		}
-		if o.recipe == nil {
-			in.X = append(in.X, o.rows[i][:]...)
-			continue
-		}
-		var err error
-		if in.X, err = o.recipe.append(in.X, o, i); err != nil {
-			return err
-		}
-	}
-	return nil
+	// Of each node of the graph:
+	errors, z []float32
+	origin    []float32 // the share of its deviation that is not rebuilt, which estimates the chance that it is an origin
 }
 
 // measure sets the reconstruction error of each node.
 func (s *scorer) measure(o *observer, use *usage) (err error) {
-	if err = s.prepare(o, use); err != nil {
+	s.errors, s.origin = zeros(s.errors, len(o.rows)), zeros(s.origin, len(o.rows))
+	if err = s.prepare(o, use); err != nil || len(s.shown) == 0 {
 		return err
 	}
-	x, width := s.input[0].X, o.width()
 	if s.rebuilt, err = o.network.Reconstruct(s.rebuilt[:0], s.input[:]); err != nil {
 		return err
 	}
-	s.errors = s.errors[:0]
-	for at := 0; at < len(x); at += width {
-		var squares float32
-		for j, want := range x[at : at+width] {
-			miss := want - s.rebuilt[at+j]
-			switch {
-			case o.recipe != nil:
-			case j == totalTime || j == afterOther: // these tell of other nodes
-				continue
-			default: // what is rebuilt too high has only been smeared there from a neighbour
+	width, compared := o.width(), symptoms
+	if o.recipe != nil {
+		compared = width
+	}
+	for at, i := range s.shown {
+		var squares, missed, whole float32
+		for j, want := range s.input[0].X[at*width:][:compared] {
+			miss := want - s.rebuilt[at*width+j]
+			if o.recipe == nil { // what is rebuilt too high has only been smeared there from a neighbour
 				miss = max(0, min(want, miss))
 			}
-			squares += miss * miss
+			squares, missed, whole = squares+miss*miss, missed+miss*want, whole+want*want
 		}
-		s.errors = append(s.errors, float32(math.Sqrt(float64(squares))))
+		s.errors[i], s.origin[i] = float32(math.Sqrt(float64(squares))), max(0, min(1, missed/max(whole, leastSpread)))
 	}
 	return nil
+}
+
+func zeros[T any](room []T, n int) []T {
+	room = slices.Grow(room[:0], n)[:n]
+	clear(room)
+	return room
+}
+
+// blamesCaller reports whether the network moves most of what it takes from a slow hop to the caller.
+func (s *scorer) blamesCaller(o *observer, i int) bool {
+	at, shown := slices.BinarySearch(s.shown, i)
+	return shown && o.recipe == nil && s.rebuilt[at*features+callerTime] > max(leastSpread, s.origin[i]*o.rows[i][ownTime]/2)
 }
 
 // score sets each node's z-score.
@@ -124,7 +79,7 @@ func (s *scorer) score(o *observer, use *usage) error {
 	if err := s.measure(o, use); err != nil {
 		return err
 	}
-	s.z = slices.Grow(s.z[:0], len(s.errors))[:len(s.errors)]
+	s.z = zeros(s.z, len(s.errors))
 	relative := o.Settings.uses(ZScores)
 	for i, e := range s.errors {
 		n := &o.graph.Nodes[i]
@@ -138,17 +93,17 @@ func (s *scorer) score(o *observer, use *usage) error {
 	return nil
 }
 
-// review marks the deviations at nodes that the network cannot rebuild, and adds one for such a node that has none.
+// review gives each deviation the network's opinion, and adds one for a node that has none and cannot be rebuilt.
 func (s *scorer) review(o *observer) error {
 	// Most healthy graphs need no pass.
-	if o.recipe == nil && !slices.ContainsFunc(o.rows, func(r row) bool { return r.worst() > oddZ*leastSpread*oddZ*leastSpread }) {
+	if o.recipe == nil && !slices.ContainsFunc(o.rows, func(r row) bool { return r.standsOut() }) {
 		return nil
 	}
 	if err := s.score(o, nil); err != nil {
 		return err
 	}
 	for i := range o.deviations {
-		o.deviations[i].confirmed = confirmation(s.z[o.deviations[i].node])
+		o.deviations[i].confirmed = float64(s.origin[o.deviations[i].node])
 	}
 	for i := 0; i < len(o.deviations) && o.baselines; i++ {
 		s.z[o.deviations[i].node] = 0
@@ -161,9 +116,6 @@ func (s *scorer) review(o *observer) error {
 	}
 	return nil
 }
-
-// confirmation rises from 0 at oddZ to 1 at three times that.
-func confirmation(z float32) float64 { return float64(max(0, min(1, (z-oddZ)/(2*oddZ)))) }
 
 func (m *Model) leastSpread() float32 {
 	if m.recipe != nil {

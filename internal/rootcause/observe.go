@@ -21,7 +21,7 @@ type deviation struct {
 	surprise    float32 // from 0 to 1: how seldom healthy requests do this
 	after, next step
 	log         *telemetry.Log
-	confirmed   float64 // from 0 to 1: how badly the network rebuilds its node
+	confirmed   float64 // from 0 to 1: the network's estimate that its node is an origin
 	leader      int     // the deviation that it probably follows from, or -1
 }
 
@@ -90,8 +90,7 @@ func (o *observer) observe(g *callgraph.Graph) {
 	o.graph, o.tick = g, tickOf(g.Nodes[0].Span.Start)
 	o.stamp++
 	o.deviations, o.ops = o.deviations[:0], o.ops[:0]
-	o.rows = slices.Grow(o.rows[:0], len(g.Nodes))[:len(g.Nodes)]
-	clear(o.rows)
+	o.rows = zeros(o.rows, len(g.Nodes))
 	for i := range g.Nodes {
 		o.ops = append(o.ops, o.operation(g.Nodes[i].Op))
 	}

@@ -20,6 +20,8 @@ const (
 	// lessonNodes is the size of the network's training set. Its features are relative to baselines,
 	// so a larger application needs no more.
 	lessonNodes = 30_000
+	// stagedNodes bounds the graphs that are staged for that set, of which only the nodes that stand out are kept.
+	stagedNodes = 200_000
 	// largestLesson is the most nodes of a graph in that set.
 	largestLesson = 1000
 	stepNodes     = 300_000
@@ -123,37 +125,54 @@ func (t *Training) beginNetwork(checkpoint []byte) error {
 	return err
 }
 
-// lessons returns the network's training set. It must rebuild healthy graphs. Given one with a planted fault, it must
-// rebuild the victims as they are and the origin as it was, so that its error points at the origin alone.
+// lessons returns the network's training set. It must rebuild what is chance and what follows from a fault as it is,
+// and a fault's origin as it was when healthy, so that its error points at the origin alone.
+// The time of a hop that is slow through its caller's fault must be moved to callerTime.
 func (t *Training) lessons() ([]gat.Graph, error) {
 	m, o := t.model, newObserver(t.model)
 	random := rand.New(rand.NewPCG(m.Settings.Seed, 2))
 	var lessons []gat.Graph
-	var s scorer
-	for nodes, i, order := 0, 0, random.Perm(len(t.graphs)); nodes < lessonNodes; i++ {
-		g, origin := t.graphs[order[i%len(order)]], -1
+	var v view
+	for nodes, staged, i, order := 0, 0, 0, random.Perm(len(t.graphs)); nodes < lessonNodes && staged < stagedNodes; i++ {
+		g := t.graphs[order[i%len(order)]]
 		if len(g.Nodes) > largestLesson {
-			if i < len(order) || len(lessons) > 0 {
+			if i < len(order) || staged > 0 {
 				continue
 			}
 			return nil, fmt.Errorf("every trace has over %d spans, too many for the network: train without %s", largestLesson, Network)
 		}
-		if !m.Settings.Paper && random.IntN(4) > 0 {
-			g, origin = m.plant(&g, random)
+		var origins map[telemetry.SpanID]service
+		if staged += len(g.Nodes); !m.Settings.Paper {
+			g, origins = m.stage(&g, random)
 		}
 		o.observe(&g)
-		if err := s.prepare(o, t.use); err != nil {
+		for at := range g.Nodes {
+			if n := &g.Nodes[at]; origins[n.Span.ID] != (service{}) && t.use != nil && entersFunction(n) && random.IntN(2) == 0 {
+				o.rows[at][cpuUse+random.IntN(2)] = 1 + 2*random.Float32()
+			}
+		}
+		if err := v.prepare(o, t.use); err != nil {
 			return nil, err
 		}
-		lesson := gat.Graph{X: slices.Clone(s.input[0].X), Edges: slices.Clone(s.input[0].Edges)}
-		if origin >= 0 {
-			if n := &g.Nodes[origin]; t.use != nil && n.Remote && n.Op.Role == callgraph.Function && random.IntN(2) == 0 {
-				lesson.X[origin*features+cpuUse+random.IntN(2)] += 1 + 2*random.Float32()
-			}
-			lesson.Target = slices.Clone(lesson.X)
-			clear(lesson.Target[origin*features:][:features])
+		if len(v.shown) == 0 {
+			continue
 		}
-		lessons, nodes = append(lessons, lesson), nodes+len(g.Nodes)
+		lesson := gat.Graph{X: slices.Clone(v.input[0].X), Edges: slices.Clone(v.input[0].Edges)}
+		if !m.Settings.Paper {
+			lesson.Target = make([]float32, len(lesson.X))
+			for k, at := range v.shown {
+				n, x, target := &g.Nodes[at], lesson.X[k*features:], lesson.Target[k*features:]
+				if faulty, ok := origins[n.Span.ID]; !ok {
+					copy(target, x[:symptoms])
+				} else if callee := calleeOf(&g, at); callee != nil && serviceOf(callee.For) != faulty {
+					target[callerTime] = x[ownTime]
+				}
+			}
+		}
+		lessons, nodes = append(lessons, lesson), nodes+len(v.shown)
+	}
+	if len(lessons) == 0 { // with so much left out that nothing can stand out
+		lessons = []gat.Graph{{X: make([]float32, m.width())}}
 	}
 	return lessons, nil
 }

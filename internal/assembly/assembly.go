@@ -13,7 +13,7 @@ import (
 const (
 	quietWithRoot    = 1
 	quietWithoutRoot = 3  // a caller that reports no spans leaves every trace without one
-	maxBatches       = 30 // Knative's default request timeout
+	maxBatches       = 38 // Knative's default request timeout, at the default interval
 	// MaxRecords closes a trace at once, so that no trace can hold more than a batch's worth of memory.
 	MaxRecords = 20_000
 )

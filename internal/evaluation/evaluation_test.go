@@ -72,10 +72,10 @@ func TestCutNeverShowsTheFuture(t *testing.T) {
 		Spans: []telemetry.Span{{Trace: [16]byte{1}, Start: at(1), End: at(2)}, {Trace: [16]byte{1}, Start: at(0), End: at(12)}},
 		Logs:  []telemetry.Log{{Trace: [16]byte{1}, Time: at(1)}, {Time: at(1)}},
 		// The second mentions only an old time, but came after the first.
-		Objects: []telemetry.Object{{Version: 7, Created: at(25)}, {Version: 8, Created: at(-100)}, {Version: 3, Created: at(-100)}},
+		Objects: []telemetry.Object{{Version: 7, Created: at(20)}, {Version: 8, Created: at(-100)}, {Version: 3, Created: at(-100)}},
 	}
 	var got [][3]int
-	for _, piece := range cut(b, Period{at(0).UTC(), at(29).UTC()}) {
+	for _, piece := range cut(b, Period{at(0).UTC(), at(23).UTC()}) {
 		got = append(got, [3]int{len(piece.Spans), len(piece.Logs), len(piece.Objects)})
 	}
 	if want := [][3]int{{0, 1, 1}, {2, 1, 0}, {0, 0, 2}}; !slices.Equal(got, want) {

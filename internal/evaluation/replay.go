@@ -13,7 +13,7 @@ import (
 
 // The pipeline's defaults.
 const (
-	interval = 10 * time.Second
+	interval = 8 * time.Second
 	window   = 12 // intervals
 )
 

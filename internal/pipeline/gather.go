@@ -17,7 +17,7 @@ import (
 )
 
 // hindsightBatches is how long before an incident's first evidence, and after its last, requests are still suspect.
-const hindsightBatches = 6
+const hindsightBatches = 8
 
 // offer returns the few graphs of a part that training may use: the same number of each request type, cold and warm
 // apart, and chosen by hash. More are taken until there is a model, so that the first comes soon.

@@ -21,6 +21,7 @@ import (
 var (
 	days      = flag.Int("days", 30, "how many days TestLongMonth replays")
 	monthSeed = flag.Uint64("seed", 1, "the seed of its application, deploys and faults")
+	rate      = flag.Float64("rate", 1, "its requests a second")
 )
 
 // The application is used for some minutes in every hour, and everything is at zero in between.
@@ -28,7 +29,7 @@ const burst, drifting = 5 * time.Minute, "mailer"
 
 // month plans a deploy and two faults for each day, a daily cycle, and one service that slows by 5% a day.
 func month(random *rand.Rand) sample.App {
-	app := sample.App{Seed: *monthSeed, Rate: 1, Daily: 0.5, Cold: 0.01, Drifts: []sample.Drift{{Service: drifting, Start: sample.Epoch, PerDay: 0.05}}}
+	app := sample.App{Seed: *monthSeed, Rate: *rate, Daily: 0.5, Cold: 0.01, Drifts: []sample.Drift{{Service: drifting, Start: sample.Epoch, PerDay: 0.05}}}
 	steady := slices.DeleteFunc(slices.Clone(sample.Services), func(s string) bool { return s == drifting })
 	kinds := []sample.Kind{sample.Slow, sample.Errors, sample.EarlyReturn, sample.Network, sample.CPU, sample.Memory, sample.Sidecar}
 	for day := range *days {

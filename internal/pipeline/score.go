@@ -21,7 +21,7 @@ import (
 )
 
 // windowBatches is how many batch intervals of input each diagnosis looks back over.
-const windowBatches = 12
+const windowBatches = 15
 
 // scoreStage measures closed traces against the model, part by part, and folds the summaries into incidents in one place.
 type scoreStage struct{ *Pipeline }

@@ -23,7 +23,7 @@ type Settings struct {
 // Flags binds the settings to flags, and gives them their defaults.
 func (s *Settings) Flags(flags *pflag.FlagSet) {
 	s.PartWeight, s.PieceTime = 24<<20, 12*time.Second
-	flags.DurationVar(&s.Interval, "batch-interval", 10*time.Second, "time between batches; keep it above the senders' export delay")
+	flags.DurationVar(&s.Interval, "batch-interval", 8*time.Second, "time between batches; keep it above the senders' export delay")
 	flags.DurationVar(&s.KeepInput, "keep-input", 24*time.Hour, "how long telemetry is kept")
 	flags.DurationVar(&s.KeepHistory, "keep-history", 90*24*time.Hour, "how long incidents, training samples and series are kept")
 	flags.DurationVar(&s.TrainEvery, "train-every", 24*time.Hour, "time between trainings; 0 trains only when asked by a PingSource")

@@ -128,10 +128,10 @@ func TestFarBehindItSamplesSaysSoAndKeepsAlerts(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t, 1, mishaps{})
 		p, app := w.reader(), sample.App{Seed: 1, Rate: 1}
-		const behind = int(maxLag/(10*time.Second)) + 5
+		const behind = int(maxLag/(8*time.Second)) + 5
 		sent := 0
 		for range behind { // only ingest runs
-			b := app.Batch(now(), now().Add(10*time.Second))
+			b := app.Batch(now(), now().Add(8*time.Second))
 			b.Alerts, sent = []telemetry.Alert{{Name: "Busy", Start: now()}}, sent+len(b.Spans)
 			if err := p.Accept(t.Context(), b); err != nil {
 				t.Fatal(err)

@@ -120,7 +120,7 @@ func (p *Pipeline) composeRequests(ctx context.Context, harmless map[string]inci
 				_, sample = sample.Split([]string{workloadOf(&inc)}) // what it used to be is no longer usual
 			}
 		}
-		if age := i - len(accepted); age >= 0 && age <= (len(chosen)-len(accepted)-1)/5 {
+		if age := i - len(accepted); age >= 0 && age < max(1, (len(chosen)-len(accepted))/5) {
 			if heldOut.Merge(sample); len(healthy) > 1 {
 				continue
 			}

@@ -96,7 +96,8 @@ func TestFirstBaselinesAreTriedAgainUntilThereIsEnough(t *testing.T) {
 		}
 		w.play(sample.App{Seed: 1}, 4*time.Minute)
 		if w.settle(); len(w.promoted()) == 0 {
-			t.Error("no model was promoted")
+			rejected, _ := told[eventing.Model](w, eventing.ModelRejected)
+			t.Errorf("no model was promoted; rejected: %+v", rejected)
 		}
 	})
 }

@@ -1,6 +1,7 @@
 package rootcause
 
 import (
+	"math/rand/v2"
 	"slices"
 	"testing"
 	"time"
@@ -99,4 +100,40 @@ func TestABurstThatIsBrieflySlowIsNoIncident(t *testing.T) {
 	}
 	expect(t, burst(10*time.Second))
 	expect(t, burst(25*time.Second), "storefront execution slow-execution")
+}
+
+func TestTheNetworkTellsAFaultFromChanceInOneGraph(t *testing.T) {
+	plain := *trained()
+	plain.network = nil
+	unseen := suffering()
+	graphs, random := callgraph.Build(unseen.Spans, unseen.Logs), rand.New(rand.NewPCG(7, 7))
+	right := func(m *Model, g *callgraph.Graph, origins map[telemetry.SpanID]service) int {
+		if first := m.Suspects(g)[0]; origins[g.Nodes[first.Node].Span.ID].Name == first.Service {
+			return 1
+		}
+		return 0
+	}
+	var with, without int
+	for i := range 600 {
+		g, origins := plain.stage(&graphs[i%len(graphs)], random)
+		with, without = with+right(trained(), &g, origins), without+right(&plain, &g, origins)
+	}
+	if with <= without {
+		t.Errorf("the origin is first in %d graphs with the network, and in %d without", with, without)
+	}
+}
+
+func TestOneExceptionCountsOnce(t *testing.T) {
+	score := func(kinds ...kind) float64 {
+		var s suspect
+		for _, k := range kinds {
+			s.findings = append(s.findings, &finding{sign: &sign{subject: subject{Kind: k}}, strength: 0.6})
+		}
+		s.combine()
+		return s.score
+	}
+	alone, cut, swelling := score(errorLine), score(errorLine, callsCut, linesCut), score(errorLine, swollen)
+	if cut != alone || swelling <= alone {
+		t.Errorf("an error scores %v alone, %v with what it skipped, and %v with memory", alone, cut, swelling)
+	}
 }

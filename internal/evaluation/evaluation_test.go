@@ -54,9 +54,10 @@ func TestParseTruth(t *testing.T) {
 	}
 	for text, want := range map[string]string{
 		`{}`: "either",
-		`{"healthy": true, "object": {"service": "a"}}`: "either",
-		`{"faults": [{}]}`: "must name",
-		`{"healthy": true, "start": "2024-01-01T00:00:00Z"}`:                                                    "together",
+		`{"healthy": true, "object": {"service": "a"}}`:      "either",
+		`{"stages": ["Start"]}`:                              "is no stage",
+		`{"faults": [{}]}`:                                   "must name",
+		`{"healthy": true, "start": "2024-01-01T00:00:00Z"}`: "together",
 		`{"healthy": true, "start": "2024-01-01T00:00:00Z", "end": "2124-01-01T00:00:00Z"}`:                     "31 days",
 		`{"step_seconds": 1, "targets": ["a"], "start": "2024-01-01T00:00:00Z", "end": "2124-01-01T00:00:00Z"}`: "50 million",
 	} {

@@ -44,6 +44,11 @@ type Fault struct {
 	Period
 }
 
+var stages = []incident.Stage{
+	incident.Deploy, incident.Admission, incident.Scheduling, incident.ImagePull, incident.Init, incident.Start,
+	incident.Readiness, incident.Routing, incident.Delivery, incident.Execution, incident.Termination,
+}
+
 // ParseTruth reads a label, which may give a single fault as "object" and "stages".
 func ParseTruth(text []byte) (Truth, error) {
 	var file struct {
@@ -72,6 +77,11 @@ func ParseTruth(text []byte) (Truth, error) {
 		return t, errors.New(`it must say either "healthy": true or what failed, in "object" or "faults"`)
 	case slices.ContainsFunc(t.Faults, Fault.empty):
 		return t, errors.New("a fault must name a service, a namespace, a node or stages")
+	}
+	for _, f := range t.Faults {
+		if i := slices.IndexFunc(f.Stages, func(s incident.Stage) bool { return !slices.Contains(stages, s) }); i >= 0 {
+			return t, fmt.Errorf("%q is no stage: they are %v", f.Stages[i], stages)
+		}
 	}
 	return t, nil
 }

@@ -27,6 +27,7 @@ accuracy: build
 	for suite in requests kubernetes knative outage cascade; do python3 $(CORPUS)/score bin/epicenter $(CORPUS)/$$suite || exit; done
 
 reliability:
+	go test -tags long -timeout 1h -v -run Nightly ./internal/pipeline
 	go test -tags long -timeout 1h -v -run '^TestLong' ./internal/pipeline
 	hack/with services go test -tags integration,long -timeout 2h -v -run '^TestLong|Mishaps|StoreOutage|FullDisk' ./internal/host -rounds 200 -downtime 1m
 

@@ -1,0 +1,224 @@
+package pipeline
+
+import (
+	"archive/zip"
+	"bytes"
+	"flag"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/fxamacker/cbor/v2"
+
+	"github.com/epicenter-dev/epicenter/eventing"
+	"github.com/epicenter-dev/epicenter/internal/bucket"
+	"github.com/epicenter-dev/epicenter/internal/cascade"
+	"github.com/epicenter-dev/epicenter/internal/incident"
+	"github.com/epicenter-dev/epicenter/internal/journal"
+	"github.com/epicenter-dev/epicenter/internal/lifecycle"
+	"github.com/epicenter-dev/epicenter/internal/outage"
+	"github.com/epicenter-dev/epicenter/internal/record"
+	"github.com/epicenter-dev/epicenter/internal/rootcause"
+	"github.com/epicenter-dev/epicenter/internal/sample"
+	"github.com/epicenter-dev/epicenter/internal/telemetry"
+	"github.com/epicenter-dev/epicenter/internal/wire"
+	"github.com/epicenter-dev/epicenter/modelstore"
+)
+
+var release = flag.Bool("release", false, "write the store of the current format to testdata; never do so for one that is released")
+
+// A released store was cut off so long after sample.Epoch: one fault is over, one is open, and a training is under way.
+const cutOff = 8 * time.Minute
+
+func releasedApp() sample.App {
+	at := sample.Epoch.Add
+	return sample.App{Seed: 1, Rate: 0.5, Faults: []sample.Fault{
+		{Kind: sample.Errors, Service: "payments", Start: at(4 * time.Minute), End: at(5 * time.Minute)},
+		{Kind: sample.Slow, Service: "delivery", Start: at(6*time.Minute + 45*time.Second), End: at(cutOff + time.Minute)},
+	}}
+}
+
+func releasedWorld(t *testing.T) *world {
+	w := newWorld(t, 1, mishaps{})
+	w.settings.Training.RootCause.Epochs = 100 // more than one step's worth
+	return w
+}
+
+func TestEveryReleasedStoreOpensWholeAndCarriesOn(t *testing.T) {
+	current := fmt.Sprintf("testdata/format-%d.zip", record.Format)
+	if *release {
+		synctest.Test(t, func(t *testing.T) { must(0, os.WriteFile(current, makeRelease(t), 0o600)) })
+	}
+	files := must(filepath.Glob("testdata/format-*.zip"))
+	if !slices.Contains(files, current) {
+		t.Fatalf("%s is missing: run this test with -release", current)
+	}
+	for _, file := range files {
+		synctest.Test(t, func(t *testing.T) {
+			w := releasedWorld(t)
+			time.Sleep(cutOff + 30*time.Second)
+			w.unzip(file)
+			w.wantNothingDropped()
+
+			p, ctx := w.reader(), t.Context()
+			page, _, err := p.Incidents(ctx, "", 10)
+			var got []string
+			for _, inc := range page {
+				got = append(got, fmt.Sprint(inc.Cause.Service, " ", inc.State, " ", inc.Verdict))
+			}
+			if slices.Sort(got); err != nil || !slices.Equal(got, []string{"delivery open ", "payments resolved right", "search open "}) {
+				t.Errorf("%s holds the incidents %q, %v", file, got, err)
+			}
+			for _, kind := range modelstore.Kinds {
+				if m := must(modelstore.Load(ctx, p.models, kind, w.settings.Training.Learner(kind).Load)); m.Version == 0 || len(m.Refused) > 0 {
+					t.Errorf("%s has no %s model: %v", file, kind, m.Refused)
+				}
+			}
+
+			w.play(releasedApp(), 4*time.Minute)
+			w.sweep()
+			w.settle()
+			if story := w.story(); !slices.Contains(story, "delivery resolved") || slices.Contains(story, "payments open") {
+				t.Errorf("%s went on to tell %q", file, story)
+			}
+			if verdicts, _ := told[eventing.Model](w, eventing.ModelPromoted, eventing.ModelRejected); len(verdicts) == 0 || len(verdicts[0].Figures) == 0 {
+				t.Errorf("the training in %s ended in %+v", file, verdicts)
+			}
+			if gaps := fmt.Sprint(must(p.Status(ctx)).Gaps); strings.Contains(gaps, "lost") || strings.Contains(gaps, "set aside") {
+				t.Errorf("%s has the gaps %s", file, gaps)
+			}
+		})
+	}
+}
+
+// wantNothingDropped reads the first sections of every record into today's types, and fails on a field that they have no place for.
+// The other sections, blocks of spans among them, are read as the pipeline carries on.
+func (w *world) wantNothingDropped() {
+	layouts := [][]any{
+		{"heads/ingest", new(journal.Head[ingestState])},
+		{"heads/graph", new(journal.Head[graphState])},
+		{"heads/score", new(journal.Head[scoreState])},
+		{"heads/retrain", new(journal.Head[retrainState])},
+		{"heads/*", new(journal.Head[forecastState])},
+		{segments + "*", new(telemetry.Batch)},
+		{batches + "*", new(batch)},
+		{parts + "*graph*", new(graphMeta)},
+		{parts + "*score*", new(measure), new(rootcause.Sample)},
+		{platforms + "*", new(lifecycle.State)},
+		{steps + "*", new(measure), new(news), new(rootcause.Sample)},
+		{memories + "*predict*", new(outage.History)},
+		{memories + "*cascade*", new(cascade.History)},
+		{memories + "*retrain", new(any)},
+		{samples + "*", new(rootcause.Sample)},
+		{histories + "*", new(telemetry.Batch)},
+		{incidents + "*", new(incident.Incident)},
+		{outbox + "*/*", new(eventing.Event)},
+		{deadLetters + "*", new(DeadLetter)},
+	}
+	strict := must(cbor.DecOptions{ExtraReturnErrors: cbor.ExtraDecErrorUnknownField}.DecMode())
+	seen := map[int]bool{}
+	for _, e := range must(w.store.List(w.t.Context(), "")) {
+		if e.Size == 0 || strings.HasPrefix(e.Key, "models/") {
+			continue
+		}
+		i := slices.IndexFunc(layouts, func(layout []any) bool { return must(filepath.Match(layout[0].(string), e.Key)) })
+		if seen[i] = true; i < 0 {
+			w.t.Fatalf("nothing reads %s", e.Key)
+		}
+		data, _, _ := w.store.Get(w.t.Context(), e.Key)
+		sections := must(record.Unpack(data))
+		for n, value := range layouts[i][1:] {
+			if err := strict.Unmarshal(sections[n], value); err != nil {
+				w.t.Errorf("%s, section %d: %v", e.Key, n, err)
+			}
+		}
+	}
+	for i, layout := range layouts {
+		if !seen[i] {
+			w.t.Errorf("the store has no %s", layout[0])
+		}
+	}
+}
+
+const unschedulable = `{"apiVersion": "v1", "kind": "Pod",
+	"metadata": {"name": "search-1", "namespace": "shop", "uid": "1", "creationTimestamp": "2026-01-04T23:00:00Z", "labels": {"serving.knative.dev/service": "search"}},
+	"status": {"phase": "Pending", "conditions": [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable",
+		"lastTransitionTime": "2026-01-04T23:00:00Z", "message": "0/1 nodes are available: 1 Insufficient cpu."}]}}`
+
+// makeRelease returns a zipped store with something under every kind of key.
+func makeRelease(t *testing.T) []byte {
+	w, ctx := releasedWorld(t), t.Context()
+	w.teachCascade("shop/payments", "shop/mailer")
+	w.teachOutage()
+	file := filepath.Join(t.TempDir(), "pod.json")
+	must(0, os.WriteFile(file, []byte(unschedulable), 0o600))
+	pod, _, err := wire.Read(ctx, file)
+	w.send(must(pod, err))
+	w.play(releasedApp(), cutOff-time.Minute)
+
+	resolved, _ := told[incident.Incident](w, eventing.DiagnosisResolved)
+	must(0, w.reader().Mark(ctx, resolved[0].ID, incident.Right))
+	must(0, w.reader().Bury(ctx, DeadLetter{Cause: "refused", Event: eventing.Event{ID: "1"}}))
+	synctest.Wait()
+	w.mishaps.sinkDown, w.mishaps.slowPiece, w.settings.PieceTime, w.replica = 1, 6*time.Second, 0, [3]*Pipeline{}
+	w.play(releasedApp(), 40*time.Second)
+	must(0, w.reader().RequestTraining(ctx))
+	w.wake(Wake{Type: eventing.TrainingDue})
+	for must(peek[retrainState](ctx, w.reader(), Retrain)).Job.Checkpoint == "" && now() < sample.Epoch.Add(cutOff) {
+		w.play(releasedApp(), 5*time.Second)
+		synctest.Wait()
+	}
+	zipped := w.zip()
+	w.mishaps = mishaps{}
+	w.running.Wait()
+	return zipped
+}
+
+// teachOutage puts a model in use that has seen an outage follow each alert.
+func (w *world) teachOutage() {
+	data := new(telemetry.Batch)
+	for hours := 1; hours <= 100; hours++ {
+		at := sample.Epoch.Add(-time.Duration(hours)*2*time.Hour + time.Duration(hours*hours%37)*time.Minute)
+		data.Alerts = append(data.Alerts, telemetry.Alert{Name: "DiskFull", Service: "db", Start: at, End: at.Add(20 * time.Minute)})
+		data.Outages = append(data.Outages, telemetry.Interval{Target: "cart", Start: at.Add(15 * time.Minute), End: at.Add(20 * time.Minute)})
+	}
+	learner := w.settings.Training.Learner(modelstore.Outage)
+	run := must(learner.Begin(data, nil))
+	for done := false; !done; {
+		done = must(run.Step())
+	}
+	_, _, err := modelstore.New(w.store).Publish(w.t.Context(), must(learner.Record(run.Model(), data, time.Now())))
+	must(0, err)
+}
+
+func (w *world) unzip(file string) {
+	archive := must(zip.OpenReader(file))
+	defer archive.Close()
+	for _, f := range archive.File {
+		must(0, bucket.Ensure(w.t.Context(), w.store, f.Name, must(fs.ReadFile(archive, f.Name))))
+	}
+}
+
+func (w *world) zip() []byte {
+	var out bytes.Buffer
+	archive := zip.NewWriter(&out)
+	for _, e := range must(w.store.List(w.t.Context(), "")) {
+		data, _, _ := w.store.Get(w.t.Context(), e.Key)
+		must(must(archive.Create(e.Key)).Write(data))
+	}
+	must(0, archive.Close())
+	return out.Bytes()
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}

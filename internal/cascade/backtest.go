@@ -52,12 +52,11 @@ func (t *Training) backtest(m *Model) {
 	counted, pastRate, work := newScores(workloads, grid.Len), newScores(workloads, grid.Len), newScores(workloads, grid.Len)
 	var f frame
 	for i, fold := range t.folds {
-		weights := t.tallies[i].fit(t.worth())
 		for k := fold.From - t.folds[0].From; k < fold.To-t.folds[0].From; k++ {
 			t.scene.look(&f, grid.Time(k))
 			for who := range f.of {
 				it := &f.of[who].terms
-				counted[who][k], pastRate[who][k], work[who][k] = it.logOdds(&weights), -math.Expm1(-it[termRate]), it[termDue]
+				counted[who][k], pastRate[who][k], work[who][k] = it.logOdds(&t.Fits[i]), -math.Expm1(-it[termRate]), it[termDue]
 			}
 		}
 	}

@@ -44,6 +44,8 @@ func (e ensemble) logits(windows []float32) ([]float64, error) {
 // A pool holds the windows that networks learn from: those before a fault, and many more normal ones.
 type pool struct{ faults, normal []float32 }
 
+func (p pool) lacksAClass() bool { return count(p.faults) == 0 || count(p.normal) == 0 }
+
 func count(windows []float32) int { return len(windows) / windowSize }
 
 // draw returns n of the windows, with replacement, each as likely as its weight. Nil weights are equal.

@@ -176,17 +176,20 @@ func (m *memory) link(from, to int) link {
 	l := link{to: to}
 	trials := m.trials(from)
 	var met, temporal float64
+	last, later := fault{}, m.of[to] // its faults on either side of the trial in hand
 	for _, f := range trials {
-		if _, ok := m.next(to, f.start.Add(-m.window()), f.start.Add(m.window())); ok {
-			met++
+		for len(later) > 0 && later[0].start <= f.start {
+			last, later = later[0], later[1:]
 		}
-		if m.faulty(to, f.start) {
+		follows := len(later) > 0 && later[0].start.Sub(f.start) <= m.window()
+		met += indicator(follows || last.start > f.start.Add(-m.window()))
+		if last.end > f.start {
 			continue
 		}
-		l.trials++
-		if onset, ok := m.next(to, f.start, f.start.Add(m.window())); ok {
-			l.delays = append(l.delays, onset.Sub(f.start))
-			temporal += 1 - float64(onset.Sub(f.start))/float64(m.window())
+		if l.trials++; follows {
+			delay := later[0].start.Sub(f.start)
+			l.delays = append(l.delays, delay)
+			temporal += 1 - float64(delay)/float64(m.window())
 		}
 	}
 	slices.Sort(l.delays)

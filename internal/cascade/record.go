@@ -55,12 +55,6 @@ func between(faults []fault, from, to telemetry.Time) []fault {
 	return faults[len(until(faults, from)):]
 }
 
-// faulty reports whether a workload is inside a fault at t.
-func (r record) faulty(who int, t telemetry.Time) bool {
-	own := until(r.of[who], t)
-	return len(own) > 0 && own[len(own)-1].end > t
-}
-
 // next returns a workload's first onset in (from, to].
 func (r record) next(who int, from, to telemetry.Time) (telemetry.Time, bool) {
 	later := r.of[who][len(until(r.of[who], from)):]

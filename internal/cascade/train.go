@@ -54,8 +54,7 @@ type Training struct {
 	grid     forecast.Grid
 	labels   [][]forecast.Label
 	folds    []forecast.Fold
-	tallies  []tally // of the time that each fold learns from, then of all time
-	pool     pool    // from the time before the first fold; empty if that has too few faults
+	pool     pool // from the time before the first fold; empty if that has too few faults, and once the ensemble is made
 	ensemble ensemble
 	model    *Model
 }
@@ -63,7 +62,9 @@ type Training struct {
 // progress is what a checkpoint holds. The rest is worked out again from the data.
 type progress struct {
 	Version  int
-	Data     uint64 // a hash of what is being learned
+	Data     uint64  // a hash of what is being learned
+	Fits     []terms // the weights from the time that each fold learns from, then from all time
+	Pool     [2][]float32
 	Feedback feedback
 	Networks [][]byte
 	Weights  []float64
@@ -91,13 +92,11 @@ func NewTraining(data *telemetry.Batch, s Settings, checkpoint []byte) (*Trainin
 	if err := t.plan(h); err != nil {
 		return nil, err
 	}
-	t.sample()
-	t.progress = progress{Version: version, Data: xxhash.Sum64(fmt.Append(nil, s, t.grid, t.tallies[folds].sum))}
-	t.Feedback.Done = count(t.pool.faults) == 0 || count(t.pool.normal) == 0
-	if checkpoint != nil {
-		if err := t.resume(checkpoint); err != nil {
-			return nil, fmt.Errorf("cascade checkpoint: %w", err)
-		}
+	t.progress = progress{Version: version, Data: xxhash.Sum64(fmt.Append(nil, s, t.grid, *t.scene.background, t.scene.record.all))}
+	if checkpoint == nil {
+		t.sample()
+	} else if err := t.resume(checkpoint); err != nil {
+		return nil, fmt.Errorf("cascade checkpoint: %w", err)
 	}
 	return t, nil
 }
@@ -138,7 +137,7 @@ func (t *Training) plan(h *History) error {
 	return nil
 }
 
-// sample sweeps the history once, for the tallies and the pool.
+// sample sweeps the history once, for the fits and the pool.
 func (t *Training) sample() {
 	const maxPositives, maxFaultWindows, maxNormalWindows = 12_000, 4_000, 20_000
 	early := t.folds[0].Learn
@@ -155,8 +154,8 @@ func (t *Training) sample() {
 	running := tally{each: max(1, inAll[forecast.Positive]/maxPositives)}
 	var f frame
 	for k := range t.grid.Len {
-		for len(t.tallies) < folds && t.folds[len(t.tallies)].Learn == k {
-			t.tallies = append(t.tallies, running)
+		for len(t.Fits) < folds && t.folds[len(t.Fits)].Learn == k {
+			t.Fits = append(t.Fits, running.fit(t.worth()))
 		}
 		t.scene.look(&f, t.grid.Time(k))
 		pooling := networks && k < early
@@ -177,7 +176,7 @@ func (t *Training) sample() {
 			}
 		}
 	}
-	t.tallies = append(t.tallies, running)
+	t.Fits, t.Feedback.Done = append(t.Fits, running.fit(t.worth())), t.pool.lacksAClass()
 }
 
 // heldOut returns the steps of all folds.
@@ -188,7 +187,9 @@ func (t *Training) Step() (done bool, err error) {
 	switch {
 	case t.model != nil:
 	case !t.Feedback.Done:
-		err = t.Feedback.round(&t.ensemble, t.pool, t.settings.Seed)
+		if err = t.Feedback.round(&t.ensemble, t.pool, t.settings.Seed); t.Feedback.Done {
+			t.pool, t.Feedback.Draw = pool{}, nil
+		}
 	case len(t.ensemble.networks) > 0 && len(t.Logits) < t.heldOut().Len*len(t.labels):
 		err = t.runNetworks()
 	default:
@@ -215,7 +216,7 @@ func (t *Training) runNetworks() error {
 
 func (t *Training) conclude() *Model {
 	s := t.scene
-	m := &Model{description: description{Version: version, background: *s.background, Weights: t.tallies[folds].fit(t.worth())}}
+	m := &Model{description: description{Version: version, background: *s.background, Weights: t.Fits[folds]}}
 	t.backtest(m)
 	if m.Blend.Share > 0 {
 		m.ensemble, m.Members = t.ensemble, t.ensemble.weights
@@ -239,7 +240,7 @@ func (t *Training) Model() *Model { return t.model }
 // Checkpoint returns what NewTraining needs to go on from here.
 func (t *Training) Checkpoint() ([]byte, error) {
 	p := t.progress
-	p.Networks, p.Weights = nil, t.ensemble.weights
+	p.Pool, p.Networks, p.Weights = [2][]float32{t.pool.faults, t.pool.normal}, nil, t.ensemble.weights
 	for _, network := range t.ensemble.networks {
 		p.Networks = append(p.Networks, network.ONNX())
 	}
@@ -253,12 +254,14 @@ func (t *Training) resume(checkpoint []byte) error {
 	}
 	var p progress
 	err = decoder.Unmarshal(checkpoint, &p)
+	t.pool, p.Pool = pool{p.Pool[0], p.Pool[1]}, [2][]float32{}
 	switch {
 	case p.Version > version:
 		return fmt.Errorf("it has version %d, and this build reads up to %d", p.Version, version)
 	case err != nil:
 		return err
-	case p.Data != t.Data || t.Feedback.Done && !p.Feedback.Done || len(p.Logits)%len(t.labels) != 0 || len(p.Logits) > t.heldOut().Len*len(t.labels) ||
+	case p.Data != t.Data || len(p.Fits) != folds+1 || !p.Feedback.Done && t.pool.lacksAClass() ||
+		len(p.Logits)%len(t.labels) != 0 || len(p.Logits) > t.heldOut().Len*len(t.labels) ||
 		p.Feedback.Draw != nil && len(p.Feedback.Draw) != count(t.pool.normal) || slices.ContainsFunc(p.Feedback.Draw, func(w float64) bool { return !(w >= 1) }):
 		return errors.New("it was made with other data or settings")
 	}

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/epicenter-dev/epicenter/internal/incident"
+	"github.com/epicenter-dev/epicenter/internal/outage"
 	"github.com/epicenter-dev/epicenter/internal/record"
 	"github.com/epicenter-dev/epicenter/internal/rootcause"
 	"github.com/epicenter-dev/epicenter/internal/segment"
@@ -190,9 +191,9 @@ func (p *Pipeline) composeHistory(ctx context.Context, kind modelstore.Kind, har
 	all.Outages, all.Faults = slices.DeleteFunc(all.Outages, isHarmless), slices.DeleteFunc(all.Faults, isHarmless)
 	from, to := all.Period()
 	cut := to.Add(-min(24*time.Hour, to.Sub(from)/5))
-	s := &syllabus{data: all.Between(0, cut), heldOut: all}
-	if kind == modelstore.Cascade { // it is judged on all that it is given; an outage model needs the time before as well
-		s.heldOut = all.Between(cut, to)
+	judged := cut // a cascade model is judged on all that it is given; an outage model needs the time before as well
+	if kind == modelstore.Outage {
+		judged = cut.Add(-outage.Lookback(p.settings.Training.Step))
 	}
-	return s, nil
+	return &syllabus{data: all.Between(0, cut), heldOut: all.Between(judged, to)}, nil
 }

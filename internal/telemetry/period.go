@@ -58,10 +58,24 @@ func (b *Batch) Between(from, to Time) *Batch {
 	}
 	part.Outages, part.Faults = intervals(b.Outages), intervals(b.Faults)
 	for _, series := range b.Series {
-		series.Samples = slices.DeleteFunc(slices.Clone(series.Samples), func(s Sample) bool { return s.Time <= from || s.Time > to })
-		if len(series.Samples) > 0 {
+		if series.Samples = within(series.Samples, from, to); len(series.Samples) > 0 {
 			part.Series = append(part.Series, series)
 		}
 	}
 	return part
+}
+
+// within returns the samples in (from, to]. Where they lie together, as they do when in order, it shares their memory.
+func within(samples []Sample, from, to Time) []Sample {
+	outside := func(s Sample) bool { return s.Time <= from || s.Time > to }
+	for len(samples) > 0 && outside(samples[0]) {
+		samples = samples[1:]
+	}
+	for len(samples) > 0 && outside(samples[len(samples)-1]) {
+		samples = samples[:len(samples)-1]
+	}
+	if slices.ContainsFunc(samples, outside) {
+		return slices.DeleteFunc(slices.Clone(samples), outside)
+	}
+	return slices.Clip(samples)
 }

@@ -215,7 +215,8 @@ func (s *traceScanner) attributeValue(stringOnly bool) (text string) {
 		s.require(key == "intValue" && !stringOnly)
 		text = strconv.FormatUint(s.natural(1<<63-1), 10)
 	}
-	s.require(!s.more('}') && !s.more('}'))
+	s.require(!s.more('}')) // the value's end
+	s.require(!s.more('}')) // the attribute's
 	return text
 }
 

@@ -111,14 +111,16 @@ func (s *scanner) string() string {
 func (s *scanner) literal() string {
 	s.peek()
 	start := s.at
-	for ; s.at < len(s.text); s.at++ {
-		if c := s.text[s.at]; !('0' <= c && c <= '9' || 'a' <= c && c <= 'z' || c == '-' || c == '+' || c == '.' || c == 'E') {
-			break
-		}
+	for s.at < len(s.text) && inLiteral(s.text[s.at]) {
+		s.at++
 	}
 	text := s.text[start:s.at]
 	s.require(text != "")
 	return text
+}
+
+func inLiteral(c byte) bool {
+	return '0' <= c && c <= '9' || 'a' <= c && c <= 'z' || c == '-' || c == '+' || c == '.' || c == 'E'
 }
 
 // natural reads a whole number up to limit, quoted or not.

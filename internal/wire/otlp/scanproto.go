@@ -112,9 +112,10 @@ func (s *protoScanner) time() telemetry.Time {
 // attribute splits a KeyValue. The Collector writes the value first.
 func (s *protoScanner) attribute(m message) (key string, value message) {
 	for s.next(&m) {
-		if s.tag == 1<<3|lengthDelimited {
+		switch s.tag {
+		case 1<<3 | lengthDelimited:
 			key = s.bytes()
-		} else if s.tag == 2<<3|lengthDelimited {
+		case 2<<3 | lengthDelimited:
 			value = s.value
 		}
 	}

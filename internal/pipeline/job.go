@@ -59,11 +59,12 @@ func (p *Pipeline) advance(ctx context.Context, kind modelstore.Kind, j *job, ke
 		}
 	}
 	learner := p.settings.Training.Succeeding(current.Model, s.expected).Learner(kind)
+	allowed := p.settings.PieceTime / time.Duration(j.Tries) // a piece that ran out of time does less when tried again
 	run, err := learner.Begin(s.data, checkpoint)
 	for done := false; err == nil; {
 		if done, err = run.Step(); done && err == nil {
 			return p.judge(ctx, learner, run.Model(), current, s, j.Began)
-		} else if err == nil && time.Since(began) >= p.settings.PieceTime {
+		} else if err == nil && time.Since(began) >= allowed {
 			if checkpoint, err = run.Checkpoint(); err == nil {
 				j.Checkpoint = key
 				return nil, bucket.Ensure(ctx, p.bucket, key, record.Marshal(checkpoint))

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"runtime/debug"
 	"time"
 
 	"github.com/epicenter-dev/epicenter/eventing"
@@ -142,6 +143,7 @@ func (p *Pipeline) schedule(ctx context.Context, state *retrainState, asked []bu
 func (p *Pipeline) piece(ctx context.Context, head *journal.Head[retrainState]) (effects journal.Effects, err error) {
 	state := &head.State
 	kind, before := state.Queue[0], state.Job
+	defer debug.FreeOSMemory() // or the next piece's data would be read on top of this one's
 	var verdict *answer
 	err = guard(func() (err error) {
 		if state.Job.Tries > maxTries {

@@ -10,7 +10,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
 	"sync"
 	"testing"
 	"time"
@@ -18,24 +17,24 @@ import (
 	"github.com/epicenter-dev/epicenter/internal/testenv"
 )
 
-// An alert that fires for three seconds in six is sent by both versions of remote write, and then asked for.
+// An alert that fires for three seconds in six is sent by remote write, and then asked for.
+// Only version 1 is tried, since conda-forge and Debian have no Prometheus that sends version 2.
 func TestIntegrationPrometheusAlerts(t *testing.T) {
-	var seen sync.Map // "path value"
-	receiver := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	var seen sync.Map // by value
+	receiver := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		body, err := io.ReadAll(r.Body)
 		if err != nil {
 			return // Prometheus is being stopped
 		}
-		b, written, err := DecodeWrite(r.Header.Get("Content-Type"), body)
+		b, _, err := DecodeWrite(r.Header.Get("Content-Type"), body)
 		if err != nil {
 			t.Error(err)
 			return
 		}
-		w.Header().Set("X-Prometheus-Remote-Write-Samples-Written", strconv.Itoa(written.Samples))
 		for _, series := range b.Series {
 			if series.Name == alertsMetric && series.Source.Service == "cart" && series.Labels.Get("alertname") == "Blink" {
 				for _, s := range series.Samples {
-					seen.Store(fmt.Sprint(r.URL.Path, " ", s.Value), true)
+					seen.Store(s.Value, true)
 				}
 			}
 		}
@@ -46,8 +45,7 @@ func TestIntegrationPrometheusAlerts(t *testing.T) {
 	for name, content := range map[string]string{
 		"rules.yml": `groups: [{name: g, rules: [{alert: Blink, expr: "vector(time() % 6) < 3", labels: {service: cart}}]}]`,
 		"prometheus.yml": fmt.Sprintf(`{global: {evaluation_interval: 1s}, rule_files: [rules.yml], remote_write: [
-			{url: "%[1]s/1", queue_config: {batch_send_deadline: 1s}},
-			{url: "%[1]s/2", queue_config: {batch_send_deadline: 1s}, protobuf_message: io.prometheus.write.v2.Request}]}`, receiver.URL),
+			{url: %q, queue_config: {batch_send_deadline: 1s}}]}`, receiver.URL),
 	} {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600); err != nil {
 			t.Fatal(err)
@@ -57,8 +55,8 @@ func TestIntegrationPrometheusAlerts(t *testing.T) {
 	server.Dir = dir
 	defer testenv.Start(t, server, "http://"+address+"/-/ready")()
 
-	for _, want := range []string{"/1 1", "/1 0", "/2 1", "/2 0"} {
-		testenv.Eventually(t, "ALERTS at "+want, func() bool { _, ok := seen.Load(want); return ok })
+	for _, want := range []float64{1, 0} {
+		testenv.Eventually(t, fmt.Sprint("ALERTS is ", want), func() bool { _, ok := seen.Load(want); return ok })
 	}
 	testenv.Eventually(t, "two episodes in a range query", func() bool {
 		now := time.Now().Unix()

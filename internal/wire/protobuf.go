@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 
 	"github.com/epicenter-dev/epicenter/internal/telemetry"
 	"github.com/epicenter-dev/epicenter/internal/wire/otlp"
@@ -52,6 +53,8 @@ func protobufFraming(head []byte) framing {
 	return nil
 }
 
+var messages = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
 func (q *queue) protobuf(r *bufio.Reader, next framing) error {
 	for offset := int64(0); ; {
 		place := fmt.Sprintf("byte %d", offset)
@@ -71,19 +74,25 @@ func (q *queue) protobuf(r *bufio.Reader, next framing) error {
 		case size > maxDocumentBytes:
 			return q.add(damage(place, tooLarge(maxDocumentBytes)))
 		}
-		message := bytes.NewBuffer(make([]byte, 0, min(prefix+size, 4<<20)+bytes.MinRead)) // size is only a claim
+		message := messages.Get().(*bytes.Buffer)
+		message.Grow(int(min(prefix+size, 4<<20)) + bytes.MinRead) // size is only a claim
 		if _, err := io.CopyN(message, r, prefix+size); errors.Is(err, io.EOF) {
 			return q.add(damage(place, errCutShort))
 		} else if err != nil {
 			return q.add(damage(place, err))
 		}
-		if err := q.add(document{place, message.Bytes()[prefix:], decodeProtobuf}); err != nil {
+		decode := func(data []byte) (*telemetry.Batch, string, error) {
+			defer func() { message.Reset(); messages.Put(message) }()
+			return decodeProtobuf(data)
+		}
+		if err := q.add(document{place, message.Bytes()[prefix:], decode}); err != nil {
 			return err
 		}
 		offset += prefix + size
 	}
 }
 
+// decodeProtobuf keeps no part of message.
 func decodeProtobuf(message []byte) (*telemetry.Batch, string, error) {
 	if bytes.HasPrefix(message, zstdMagic) { // the file exporter compresses each message by itself
 		plain, err := decompress(bytes.NewReader(message))
@@ -96,7 +105,7 @@ func decodeProtobuf(message []byte) (*telemetry.Batch, string, error) {
 		}
 	}
 	if bytes.HasPrefix(message, []byte("{")) {
-		return decodeUncheckedJSON(message)
+		return decodeUncheckedJSON(bytes.Clone(message))
 	}
 	signal := otlp.SignalOf(message)
 	b, err := otlp.DecodeProto(signal, message)

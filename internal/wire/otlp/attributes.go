@@ -53,27 +53,43 @@ var kept = [...][]string{
 
 // A rule says what becomes of an attribute.
 type rule struct {
+	key    string
 	slot   uint8 // its place in kept
 	older  bool  // it gives way to the current spelling
 	status bool  // it is the HTTP status
 	url    bool  // it gives a host and a path
 }
 
-var rules = func() map[string]rule {
-	rules := map[string]rule{
-		"http.response.status_code": {status: true}, "http.status_code": {status: true},
-		"url.full": {url: true}, "http.url": {url: true},
+var rulesByLength = func() (byLength [32][]*rule) {
+	rules := []*rule{
+		{key: "http.response.status_code", status: true}, {key: "http.status_code", status: true},
+		{key: "url.full", url: true}, {key: "http.url", url: true},
 	}
 	for slot, keys := range kept {
 		for i, key := range keys {
-			rules[key] = rule{slot: uint8(slot), older: i > 0}
+			rules = append(rules, &rule{key: key, slot: uint8(slot), older: i > 0})
 		}
 	}
-	return rules
+	for _, r := range rules {
+		byLength[len(r.key)] = append(byLength[len(r.key)], r)
+	}
+	return byLength
 }()
 
+// ruleFor returns nil for an attribute that is dropped. Few keys have the same length, so this is quicker than hashing.
+func ruleFor(key string) *rule {
+	if len(key) < len(rulesByLength) {
+		for _, r := range rulesByLength[len(key)] {
+			if r.key == key {
+				return r
+			}
+		}
+	}
+	return nil
+}
+
 var (
-	hostSlot, pathSlot = rules["server.address"].slot, rules["url.path"].slot
+	hostSlot, pathSlot = ruleFor("server.address").slot, ruleFor("url.path").slot
 	seed               = maphash.MakeSeed()
 )
 
@@ -90,14 +106,14 @@ type attributeReader struct {
 
 func (r *attributeReader) read(attributes pcommon.Map) (_ telemetry.Labels, status uint16) {
 	for key, value := range attributes.All() {
-		if rule, ok := rules[key]; ok {
+		if rule := ruleFor(key); rule != nil {
 			r.add(rule, value.AsString())
 		}
 	}
 	return r.take()
 }
 
-func (r *attributeReader) add(rule rule, value string) {
+func (r *attributeReader) add(rule *rule, value string) {
 	switch {
 	case rule.status:
 		if code, err := strconv.Atoi(value); err == nil && code >= 100 && code <= 599 {

@@ -183,7 +183,7 @@ func (s *traceScanner) event(thrown *string) {
 
 func (s *traceScanner) spanAttributes() (telemetry.Labels, uint16) {
 	for s.open('['); s.more(']'); {
-		if rule, ok := rules[s.attributeKey()]; ok {
+		if rule := ruleFor(s.attributeKey()); rule != nil {
 			s.attributes.add(rule, s.attributeValue(false))
 		} else {
 			s.skipAttributeValue()

@@ -70,6 +70,12 @@ func (s *protoScanner) next(m *message) bool {
 	if m.at >= m.end || s.failed {
 		return false
 	}
+	// Nearly every field is a short string or message, with a byte each for its tag and its length.
+	if rest := s.text[m.at:m.end]; len(rest) > 1 && rest[0]&0x87 == byte(lengthDelimited) && rest[1] < 0x80 && int(rest[1])+2 <= len(rest) {
+		s.tag, s.value = uint64(rest[0]), message{m.at + 2, m.at + 2 + int(rest[1])}
+		m.at = s.value.end
+		return true
+	}
 	var size uint64
 	switch s.tag = s.varint(m); s.tag & 7 {
 	case varint:
@@ -190,7 +196,7 @@ func (s *protoScanner) span(m message) {
 			span.End = s.time()
 		case 9<<3 | lengthDelimited:
 			key, value := s.attribute(s.value)
-			if rule, kept := rules[key]; kept {
+			if rule := ruleFor(key); rule != nil {
 				s.attributes.add(rule, s.attributeValue(value, true))
 			}
 		case 11<<3 | lengthDelimited:

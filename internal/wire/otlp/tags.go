@@ -52,7 +52,7 @@ func (s TaggedSpan) AppendTo(traces ptrace.Traces) {
 func putAll(attributes pcommon.Map, tags map[string]string) {
 	var keys []string
 	for key := range tags {
-		if _, ok := rules[key]; ok || new(resourceNames).field(key) != nil {
+		if ruleFor(key) != nil || new(resourceNames).field(key) != nil {
 			keys = append(keys, key)
 		}
 	}

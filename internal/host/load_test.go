@@ -64,7 +64,7 @@ func churn(b *telemetry.Batch, round int) {
 
 func TestLongSoak(t *testing.T) {
 	minio := testenv.StartMinIO(t)
-	p := startProcess(t, program(t), minio.Store, "--batch-interval", "8s", "--keep-input", "4m", "--keep-history", "8m", "--step", "1s")
+	p := startProcess(t, program(t), minio.Store, "--batch-interval", "8s", "--keep-input", "4m", "--keep-history", "8m", "--step", "1s", "--horizon", "6s")
 	store, _ := bucket.Open(minio.Store)
 	levels := map[string][]float64{}
 	app, start := sample.App{Seed: 4, Rate: 20}, time.Now()

@@ -39,16 +39,29 @@ func (l *timeline) start(t tick) telemetry.Time {
 func (l *timeline) add(t tick, shift uint8) {
 	l.widen(shift)
 	t.At >>= l.Shift - shift
-	i, found := slices.BinarySearchFunc(l.Ticks, t.At, func(t tick, at int64) int { return cmp.Compare(t.At, at) })
+	i, found := l.find(t.At)
 	if found {
 		l.Ticks[i].Count += t.Count
 		l.Ticks[i].Sum += t.Sum
 		return
 	}
+	if l.Ticks == nil {
+		l.Ticks = make([]tick, 0, 4)
+	}
 	l.Ticks = slices.Insert(l.Ticks, i, t)
 	for len(l.Ticks) > maxTicks {
 		l.widen(l.Shift + 1)
 	}
+}
+
+// find returns the place of a tick. Under steady traffic there are no gaps, so it needs no search.
+func (l *timeline) find(at int64) (i int, found bool) {
+	if len(l.Ticks) > 0 {
+		if guess := uint64(at - l.Ticks[0].At); guess < uint64(len(l.Ticks)) && l.Ticks[guess].At == at {
+			return int(guess), true
+		}
+	}
+	return slices.BinarySearchFunc(l.Ticks, at, func(t tick, at int64) int { return cmp.Compare(t.At, at) })
 }
 
 func (l *timeline) widen(shift uint8) {
@@ -61,6 +74,7 @@ func (l *timeline) widen(shift uint8) {
 }
 
 func (l *timeline) merge(other *timeline) {
+	l.Ticks = slices.Grow(l.Ticks, max(0, len(other.Ticks)-len(l.Ticks)))
 	for _, t := range other.Ticks {
 		l.add(t, other.Shift)
 	}

@@ -122,8 +122,8 @@ func variants(learn, test examples, weights terms, b blend, seed uint64) map[str
 	return map[string]verdict{
 		"1 Mined rules alone":             test.score(func(t *terms) float64 { return t[termDue] }),
 		"2 One LSTM":                      one(p),
-		"3 One LSTM, under-sampled":       one(pool{p.faults, draw(p.normal, nil, count(p.faults), random)}),
-		"4 One LSTM, over-sampled":        one(pool{draw(p.faults, nil, count(p.normal), random), p.normal}),
+		"3 One LSTM, under-sampled":       one(pool{p.Faults, draw(p.Normal, nil, count(p.Faults), random)}),
+		"4 One LSTM, over-sampled":        one(pool{draw(p.Faults, nil, count(p.Normal), random), p.Normal}),
 		"5 Plain ensemble":                must(judged.judge(plain)),
 		"6 Feedback ensemble":             networks,
 		"7 The same, with no correlation": must(test.pool(false).judge(withFeedback(learn.pool(false)))),

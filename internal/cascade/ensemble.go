@@ -42,9 +42,9 @@ func (e ensemble) logits(windows []float32) ([]float64, error) {
 }
 
 // A pool holds the windows that networks learn from: those before a fault, and many more normal ones.
-type pool struct{ faults, normal []float32 }
+type pool struct{ Faults, Normal []float32 }
 
-func (p pool) lacksAClass() bool { return count(p.faults) == 0 || count(p.normal) == 0 }
+func (p pool) lacksAClass() bool { return count(p.Faults) == 0 || count(p.Normal) == 0 }
 
 func count(windows []float32) int { return len(windows) / windowSize }
 
@@ -68,8 +68,8 @@ func draw(windows []float32, weights []float64, n int, random *rand.Rand) []floa
 // train fits one network to the pool as it is.
 func (p pool) train(seed uint64) (*lstm.Network, error) {
 	const budget, minEpochs, maxEpochs = 40_000, 3, 30 // windows seen in all, and the bounds on passes
-	y := slices.Concat(slices.Repeat([]float32{1}, count(p.faults)), make([]float32, count(p.normal)))
-	training, err := lstm.NewTraining(lstm.Samples{X: slices.Concat(p.faults, p.normal), Y: y}, lstm.Settings{
+	y := slices.Concat(slices.Repeat([]float32{1}, count(p.Faults)), make([]float32, count(p.Normal)))
+	training, err := lstm.NewTraining(lstm.Samples{X: slices.Concat(p.Faults, p.Normal), Y: y}, lstm.Settings{
 		Shape:    shape,
 		Settings: descent.Settings{Epochs: min(max(budget/len(y), minEpochs), maxEpochs), Batch: 64, Rate: 0.01, Decay: 0.1, Seed: seed},
 	}, nil)
@@ -86,8 +86,8 @@ func (p pool) train(seed uint64) (*lstm.Network, error) {
 type verdict struct{ faults, normal []float64 }
 
 func (p pool) judge(e ensemble) (v verdict, err error) {
-	if v.faults, err = e.logits(p.faults); err == nil {
-		v.normal, err = e.logits(p.normal)
+	if v.faults, err = e.logits(p.Faults); err == nil {
+		v.normal, err = e.logits(p.Normal)
 	}
 	return v, err
 }
@@ -115,7 +115,7 @@ func (v verdict) ranking() (ap, auc float64) {
 // recruit adds a member that has learned all the faults, and as many normal windows drawn by their weights.
 func (e *ensemble) recruit(p pool, weights []float64, seed uint64) error {
 	seed = seed*maxMembers + uint64(len(e.networks))
-	network, err := pool{p.faults, draw(p.normal, weights, count(p.faults), rand.New(rand.NewPCG(seed, 0)))}.train(seed)
+	network, err := pool{p.Faults, draw(p.Normal, weights, count(p.Faults), rand.New(rand.NewPCG(seed, 0)))}.train(seed)
 	if err != nil {
 		return err
 	}

@@ -47,7 +47,7 @@ func TestFeedbackFavoursMisjudgedWindows(t *testing.T) {
 			t.Fatalf("normal window %d has weight %g", i, weight)
 		}
 	}
-	if n := len(e.networks); len(fb.Draw) != count(p.normal) || n == 0 || n == maxMembers {
+	if n := len(e.networks); len(fb.Draw) != count(p.Normal) || n == 0 || n == maxMembers {
 		t.Errorf("it stopped at %d members, though little is to be gained after the first round", n)
 	}
 }

@@ -54,7 +54,6 @@ type Training struct {
 	grid     forecast.Grid
 	labels   [][]forecast.Label
 	folds    []forecast.Fold
-	pool     pool // from the time before the first fold; empty if that has too few faults, and once the ensemble is made
 	ensemble ensemble
 	model    *Model
 }
@@ -64,7 +63,7 @@ type progress struct {
 	Version  int
 	Data     uint64  // a hash of what is being learned
 	Fits     []terms // the weights from the time that each fold learns from, then from all time
-	Pool     [2][]float32
+	Pool     pool    // from the time before the first fold; empty if that has too few faults, and once the ensemble is made
 	Feedback feedback
 	Networks [][]byte
 	Weights  []float64
@@ -170,13 +169,13 @@ func (t *Training) sample() {
 			running.add(&it.terms, label == forecast.Positive && random.Float64()*running.each < 1)
 			switch {
 			case pooling && label == forecast.Positive && random.Float64()*inEarly[label] < maxFaultWindows:
-				t.pool.faults = append(t.pool.faults, w.of(who)...)
+				t.Pool.Faults = append(t.Pool.Faults, w.of(who)...)
 			case pooling && label == forecast.Negative && random.Float64()*inEarly[label] < maxNormalWindows:
-				t.pool.normal = append(t.pool.normal, w.of(who)...)
+				t.Pool.Normal = append(t.Pool.Normal, w.of(who)...)
 			}
 		}
 	}
-	t.Fits, t.Feedback.Done = append(t.Fits, running.fit(t.worth())), t.pool.lacksAClass()
+	t.Fits, t.Feedback.Done = append(t.Fits, running.fit(t.worth())), t.Pool.lacksAClass()
 }
 
 // heldOut returns the steps of all folds.
@@ -187,8 +186,8 @@ func (t *Training) Step() (done bool, err error) {
 	switch {
 	case t.model != nil:
 	case !t.Feedback.Done:
-		if err = t.Feedback.round(&t.ensemble, t.pool, t.settings.Seed); t.Feedback.Done {
-			t.pool, t.Feedback.Draw = pool{}, nil
+		if err = t.Feedback.round(&t.ensemble, t.Pool, t.settings.Seed); t.Feedback.Done {
+			t.Pool, t.Feedback.Draw = pool{}, nil
 		}
 	case len(t.ensemble.networks) > 0 && len(t.Logits) < t.heldOut().Len*len(t.labels):
 		err = t.runNetworks()
@@ -240,7 +239,7 @@ func (t *Training) Model() *Model { return t.model }
 // Checkpoint returns what NewTraining needs to go on from here.
 func (t *Training) Checkpoint() ([]byte, error) {
 	p := t.progress
-	p.Pool, p.Networks, p.Weights = [2][]float32{t.pool.faults, t.pool.normal}, nil, t.ensemble.weights
+	p.Networks, p.Weights = nil, t.ensemble.weights
 	for _, network := range t.ensemble.networks {
 		p.Networks = append(p.Networks, network.ONNX())
 	}
@@ -254,15 +253,14 @@ func (t *Training) resume(checkpoint []byte) error {
 	}
 	var p progress
 	err = decoder.Unmarshal(checkpoint, &p)
-	t.pool, p.Pool = pool{p.Pool[0], p.Pool[1]}, [2][]float32{}
 	switch {
 	case p.Version > version:
 		return fmt.Errorf("it has version %d, and this build reads up to %d", p.Version, version)
 	case err != nil:
 		return err
-	case p.Data != t.Data || len(p.Fits) != folds+1 || !p.Feedback.Done && t.pool.lacksAClass() ||
+	case p.Data != t.Data || len(p.Fits) != folds+1 || !p.Feedback.Done && p.Pool.lacksAClass() ||
 		len(p.Logits)%len(t.labels) != 0 || len(p.Logits) > t.heldOut().Len*len(t.labels) ||
-		p.Feedback.Draw != nil && len(p.Feedback.Draw) != count(t.pool.normal) || slices.ContainsFunc(p.Feedback.Draw, func(w float64) bool { return !(w >= 1) }):
+		p.Feedback.Draw != nil && len(p.Feedback.Draw) != count(p.Pool.Normal) || slices.ContainsFunc(p.Feedback.Draw, func(w float64) bool { return !(w >= 1) }):
 		return errors.New("it was made with other data or settings")
 	}
 	t.progress = p
